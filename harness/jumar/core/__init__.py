@@ -1,0 +1,1 @@
+"""The plain types that every layer shares. Nothing here does I/O."""
