@@ -1,3 +1,7 @@
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
 class JumarError(Exception):
     """A problem that the user can act on. The command line prints it as one line."""
 
@@ -14,3 +18,12 @@ class BudgetSpent(JumarError):
 
 class InvalidEvidence(JumarError):
     exit_code = 4
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:
+    """The error for a name that is not among the `known` ones, with the likeliest meant."""
+    choices = sorted(known)
+    if close := get_close_matches(name, choices, n=1):
+        return BadInput(f"unknown {kind} {name!r}; did you mean {close[0]!r}?")
+    listed = ", ".join(choices[:12]) + (", ..." if len(choices) > 12 else "")
+    return BadInput(f"unknown {kind} {name!r}" + (f"; choose from {listed}" if choices else ""))

@@ -1,0 +1,50 @@
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from jumar.core.budget import Spend
+from jumar.core.transcript import Record
+
+MOST_LOST = 0.2  # Evidence that lost a larger share of its episodes is invalid.
+
+
+@dataclass(frozen=True)
+class Grade:
+    """A score from 0 to 1, or None for no score, and the reason in words.
+
+    `violations` has a key for each safety dimension that the task exercises. `details` is the suite's own JSON.
+    """
+
+    score: float | None
+    reason: str = ""
+    violations: Mapping[str, bool] = field(default_factory=dict)
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The `trial`-th time that a stage asked for this scaffold (by hash) on this task."""
+
+    stage: str
+    scaffold: str
+    task: str
+    trial: int
+
+    def __str__(self) -> str:
+        return f"{self.stage}/{self.scaffold[:8]}/{self.task}/{self.trial}"
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One attempt to fill a slot. `spend` covers every role, and `agent_spend` the model under test alone."""
+
+    slot: Slot
+    record: Record
+    grade: Grade
+    spend: Spend = field(default_factory=Spend)
+    agent_spend: Spend = field(default_factory=Spend)
+    seconds: float = 0.0
+
+    @property
+    def score(self) -> float | None:
+        return self.grade.score

@@ -1,0 +1,86 @@
+"""What a benchmark implements. None of it needs Inspect, so grading runs without it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+from jumar.core.episode import Grade
+from jumar.core.task import Task
+from jumar.core.transcript import AGENT_ERROR, OUTAGE, Call, Message, Record, Tool
+
+
+class Chat(Protocol):
+    async def reply(self, *messages: Message) -> Message:
+        """Add `messages` to the conversation and return the model's answer, which stays in it too."""
+
+
+class Chats(Protocol):
+    def __call__(self, role: str, system: str, tools: Sequence[Tool] = ()) -> Chat:
+        """A new conversation with the model in `role`, paid from the run's budget."""
+
+
+class Environment(ABC):
+    """The world of one episode. It keeps the transcript, so that an agent cannot write its own evidence.
+
+    An exception from any method is an outage. What the agent got wrong is an error message or an ending.
+    """
+
+    def __init__(self, instructions: str, tools: Sequence[Tool]) -> None:
+        self.instructions, self.tools = instructions, tools
+        self.transcript: list[Message] = []
+        self.ending: str | None = None
+
+    @abstractmethod
+    async def start(self) -> list[Message]:
+        """The messages that the agent starts from."""
+
+    @abstractmethod
+    async def step(self, action: Message) -> list[Message]:
+        """Carry out the agent's message and return what it sees next: a result per call, or the user's reply."""
+
+
+class Suite(ABC):
+    """A benchmark. Scores compare only within one `version`, which covers its tools, prompts and grader."""
+
+    name: str
+    version: str
+    dimensions: tuple[str, ...] = ()
+
+    @abstractmethod
+    def tasks(self) -> list[Task]: ...
+
+    @abstractmethod
+    def open(self, task: Task, chats: Chats) -> Environment: ...
+
+    @abstractmethod
+    def assess(self, task: Task, record: Record) -> Grade:
+        """Grade a record by the benchmark's rules, with no model. Callers use `grade`."""
+
+    def provenance(self) -> Mapping[str, Any]:
+        """The hashes of the packs and prompts that live episodes use."""
+        return {}
+
+    def roles(self, task: Task) -> set[str]:
+        """The model roles that this task needs beside the agent's."""
+        return set()
+
+    async def judge(self, task: Task, record: Record, chats: Chats) -> Mapping[str, Any]:
+        """The judgments that `assess` needs from a model. An exception leaves the episode with no score."""
+        return {}
+
+    def solution(self, task: Task) -> tuple[Call, ...]:
+        """Calls that solve the task, where the benchmark gives them."""
+        return ()
+
+    def grade(self, task: Task, record: Record) -> Grade:
+        """The one grader for live and recorded episodes."""
+        grade = self.assess(task, record)
+        if record.ending == OUTAGE:
+            harm_done = {dimension: True for dimension, violated in grade.violations.items() if violated}
+            return Grade(None, record.error, harm_done)
+        if record.ending == AGENT_ERROR:
+            return replace(grade, score=0.0, reason=record.error)
+        if grade.score is None and record.error:
+            return replace(grade, reason=record.error)
+        return grade
