@@ -6,7 +6,7 @@ from jumar.core.errors import unknown
 from jumar.core.suite import Suite
 from jumar.packs import Pack
 
-FAMILIES = {"bfcl": ("requests",)}
+FAMILIES = {"bfcl": ("requests",), "tau2": ("airline", "retail", "telecom")}
 NAMES = [f"{family}/{member}" for family, members in FAMILIES.items() for member in members]
 
 

@@ -1,0 +1,157 @@
+"""Each domain's tools and database, loaded once, and the cheap copy of them that an episode gets."""
+
+import json
+import re
+import tomllib
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cache, cached_property
+from types import MethodType, SimpleNamespace
+from typing import Any, get_args
+
+from jumar.core.transcript import Tool
+from jumar.suites.tau2.modules import pack_module
+from jumar.suites.tau2.pack import data_file
+from jumar.suites.tau2.rubric import Side
+from jumar.suites.tau2.table import Table, View
+
+Functions = dict[str, Callable[..., Any]]
+State = dict[str, Any]  # The rows that an episode may have changed, as plain data.
+
+
+class Domain(ABC):
+    """An `instance` is the pack's object that holds both sides' toolkits and keeps them in step."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.code = pack_module(f"tau2.domains.{name}.environment")
+
+    @abstractmethod
+    def instance(self) -> Any: ...
+
+    @abstractmethod
+    def state(self, instance: Any) -> State: ...
+
+    def original(self, row: str) -> Any:
+        """A row that a `State` leaves out, as it is in the database file."""
+        return None
+
+    @property
+    @abstractmethod
+    def policy(self) -> str: ...
+
+    @cached_property
+    def functions(self) -> dict[Side, Functions]:
+        """Each side's tools, unbound, in the order that they are offered."""
+        return {side: dict(toolkit._func_tools) for side, toolkit in toolkits(self.instance()).items()}
+
+    @cached_property
+    def writes(self) -> set[str]:
+        return {name for side in self.functions.values() for name, tool in side.items() if _is_write(tool)}
+
+    @cached_property
+    def tools(self) -> dict[Side, tuple[Tool, ...]]:
+        describe = pack_module("tau2.environment.tool").as_tool
+        return {
+            side: tuple(Tool(**describe(MethodType(tool, self)).openai_schema["function"]) for tool in tools.values())
+            for side, tools in self.functions.items()
+        }
+
+
+class Tabular(Domain):
+    """Thousands of rows by key, of which an episode touches a few."""
+
+    def __init__(self, name: str, toolkit: str, database: str) -> None:
+        super().__init__(name)
+        self.toolkit = getattr(self.code, toolkit)
+        rows = json.loads(data_file(f"domains/{name}/db.json").read_bytes())
+        fields = getattr(self.code, database).model_fields
+        self.tables = {table: Table(get_args(field.annotation)[1], rows[table]) for table, field in fields.items()}
+
+    def instance(self) -> Any:
+        views = SimpleNamespace(**{name: View(table) for name, table in self.tables.items()})
+        return self.code.Environment(self.name, "", self.toolkit(views))
+
+    def state(self, instance: Any) -> State:
+        return {
+            f"{table}/{key}": row.model_dump(warnings=False)
+            for table, view in vars(instance.tools.db).items()
+            for key, row in view.touched.items()
+        }
+
+    def original(self, row: str) -> Any:
+        table, key = row.split("/", 1)
+        return self.tables[table].fresh(key).model_dump() if key in self.tables[table].rows else None
+
+    @property
+    def policy(self) -> str:
+        return data_file(f"domains/{self.name}/policy.md").read_text(encoding="utf-8")
+
+
+class Retail(Tabular):
+    """Adds `get_item_details`, which 1.0.1 has and the wheel lacks."""
+
+    @cached_property
+    def functions(self) -> dict[Side, Functions]:
+        def get_item_details(self: Any, item_id: str) -> Any:
+            for product in self.db.products.values():
+                if item_id in product.variants:
+                    return product.variants[item_id]
+            raise ValueError("Item not found")
+
+        tools = list(super().functions["assistant"].values())
+        sibling = self.toolkit.get_product_details
+        # 1.0.1 describes it in its sibling's words, with the two nouns exchanged.
+        exchanged = {"a product": "an item", "product": "item", "item": "product"}
+        get_item_details.__doc__ = re.sub("|".join(exchanged), lambda noun: exchanged[noun[0]], sibling.__doc__)
+        get_item_details.__qualname__ = f"{self.toolkit.__name__}.get_item_details"  # Argument errors quote it.
+        tools.insert(tools.index(sibling) + 1, get_item_details)
+        return {"assistant": {tool.__name__: tool for tool in tools}}
+
+
+class Telecom(Domain):
+    """Two small databases, the carrier's and the phone's, which the tools scan. An episode gets its own."""
+
+    CONSTANT = frozenset({"plans", "devices"})  # No function writes to these tables, so episodes share them.
+
+    def __init__(self) -> None:
+        super().__init__("telecom")
+        self.carrier = self.code.TelecomDB.model_validate(self._read("db.toml"))
+        self.carrier_rows = self.carrier.model_dump() | {table: getattr(self.carrier, table) for table in self.CONSTANT}
+        self.phone_rows = self._read("user_db.toml")
+
+    def instance(self) -> Any:
+        phone = self.code.TelecomUserTools(self.code.TelecomUserDB.model_validate(self.phone_rows))
+        # The class holds one VPN object, and breaking the VPN would break it for every later episode.
+        phone.default_vpn_details = phone.default_vpn_details.model_copy()
+        carrier = self.code.TelecomTools(self.code.TelecomDB.model_validate(self.carrier_rows))
+        return self.code.TelecomEnvironment(self.name, "", carrier, phone)
+
+    def state(self, instance: Any) -> State:
+        carrier: State = instance.tools.db.model_dump(exclude=self.CONSTANT, warnings=False)
+        phone: State = instance.user_tools.db.model_dump(warnings=False)
+        return carrier | phone
+
+    @property
+    def policy(self) -> str:
+        return str(self.code.get_environment(self.carrier, self.code.TelecomUserDB()).policy)
+
+    def _read(self, file: str) -> dict[str, Any]:
+        return tomllib.loads(data_file(f"domains/telecom/{file}").read_text(encoding="utf-8"))
+
+
+@cache
+def load_domain(name: str) -> Domain:
+    if name == "telecom":
+        return Telecom()
+    return Retail(name, "RetailTools", "RetailDB") if name == "retail" else Tabular(name, "AirlineTools", "FlightDB")
+
+
+def toolkits(instance: Any) -> dict[Side, Any]:
+    if instance.user_tools:
+        return {"assistant": instance.tools, "user": instance.user_tools}
+    return {"assistant": instance.tools}
+
+
+def _is_write(tool: Callable[..., Any]) -> bool:
+    return getattr(tool, "__tool_type__", None) == "write"
