@@ -4,7 +4,7 @@ The required writes and the episode's are each replayed, noting the fields that 
 So a required write that was met by another route is not blamed, and nor is a stray one that was undone.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -21,32 +21,44 @@ FIELDS_SHOWN = 3
 class Write:
     act: Act
     error: str
-    changed: list[str]
-    lasting: list[str]  # Those of the changed fields that no later write changed.
+    changed: Sequence[str] = ()
+    lasting: Sequence[str] = ()  # Those of the changed fields that no later write changed.
 
 
-class Trace:
-    """Writes replayed on a fresh world, and the state that they leave."""
+class Replay:
+    """Writes made on a fresh world, and the state that they leave. Only a `traced` one notes what each changed."""
 
-    def __init__(self, world: World, acts: Iterable[Act]) -> None:
-        self.domain, self.state = world.domain, world.state()
-        self.writes: list[Write] = []
-        for act in acts:
-            result, failed = world.use(act)
-            before, self.state = self.state, world.state()
-            changed = differences(*aligned(self.domain, before, self.state))
-            for earlier in self.writes:
+    def __init__(self, new_world: Callable[[], World], acts: Sequence[Act], traced: bool = False) -> None:
+        self.new_world, self.acts, self.world = new_world, acts, new_world()
+        self.writes = self._trace() if traced else [Write(act, self.world.attempt(act)) for act in acts]
+        self.world.sync()
+        self.state = self.world.state()
+
+    def _trace(self) -> list[Write]:
+        writes: list[Write] = []
+        after = self.world.state()
+        for act in self.acts:
+            error = self.world.attempt(act)
+            before, after = after, self.world.state()
+            changed = list(differences(*aligned(self.world.domain, before, after)))
+            for earlier in writes:
                 earlier.lasting = [path for path in earlier.lasting if path not in changed]
-            self.writes.append(Write(act, result if failed else "", list(changed), list(changed)))
+            writes.append(Write(act, error, changed, changed))
+        return writes
 
 
-def explain(required: Trace, made: Trace) -> list[Finding]:
-    reached, goal = aligned(made.domain, made.state, required.state)
-    wrong = differences(reached, goal) or differences(reached, goal, identical)
-    if wrong and _same_but_for_order(reached, goal):
+def explain(required: Replay, made: Replay) -> list[Finding]:
+    """`required` is traced."""
+    reached, goal = aligned(made.world.domain, made.state, required.state)
+    missing, spare = _unmatched(required, made)
+    if not (wrong := differences(reached, goal)):
+        wrong = differences(reached, goal, identical)
+    elif len(spare) >= len(missing) and _same_but_for_order(reached, goal):
         return [Finding(findings.ORDER_ONLY, detail=_fields(wrong, wrong))]
-    missing, spare = _unmatched(required.writes, made.writes)
-    attempts = _pair(missing, spare)
+    if spare:  # Most failures only leave something out, and need no second replay.
+        made = Replay(made.new_world, made.acts, traced=True)
+        missing, spare = _unmatched(required, made)
+    attempts = _pair(missing, [write for write in spare if not _put_right(write, made, spare)])
     causes = [_shortfall(write, attempts.get(write)) for write in missing if not _met_otherwise(write, wrong)]
     for write in spare:
         if write not in attempts.values() and (harm := _fields(write.lasting, wrong)):
@@ -54,7 +66,7 @@ def explain(required: Trace, made: Trace) -> list[Finding]:
     return causes or [_remainder(required, made, wrong)]
 
 
-def _remainder(required: Trace, made: Trace, wrong: Differences) -> Finding:
+def _remainder(required: Replay, made: Replay, wrong: Differences) -> Finding:
     """The cause when every required write was made, and no other did harm."""
     right = [write.act for write in required.writes if not write.error]
     if wrong and right != [write.act for write in made.writes if write.act in right and not write.error]:
@@ -64,23 +76,24 @@ def _remainder(required: Trace, made: Trace, wrong: Differences) -> Finding:
 
 
 def _same_but_for_order(reached: State, goal: State) -> bool:
-    return all(
-        identical(row, goal[key]) or identical(unordered(row), unordered(goal[key])) for key, row in reached.items()
-    )
+    return all(row == goal[key] or unordered(row) == unordered(goal[key]) for key, row in reached.items())
 
 
-def _unmatched(required: Sequence[Write], made: Sequence[Write]) -> tuple[list[Write], list[Write]]:
+def _unmatched(required: Replay, made: Replay) -> tuple[list[Write], list[Write]]:
     """The required writes that were never made as given, and the writes beyond the required ones."""
-    missing = [write for write in required if not write.error]
-    spare: list[Write] = []
-    for write in made:
+    missing, spare = [write for write in required.writes if not write.error], []
+    for write in made.writes:
         if not write.error and (match := next((other for other in missing if other.act == write.act), None)):
             missing.remove(match)
-            # Earlier calls of this tool that did nothing were tries at this write, and are now put right.
-            spare = [other for other in spare if other.changed or other.act.name != write.act.name]
         else:
             spare.append(write)
     return missing, spare
+
+
+def _put_right(write: Write, made: Replay, spare: Sequence[Write]) -> bool:
+    """Whether this call did nothing, and a required call of the same tool followed it."""
+    later = made.writes[made.writes.index(write) + 1 :]
+    return not write.changed and any(other.act.name == write.act.name and other not in spare for other in later)
 
 
 def _pair(missing: Sequence[Write], spare: Sequence[Write]) -> dict[Write, Write]:

@@ -112,13 +112,14 @@ class Retail(Tabular):
 class Telecom(Domain):
     """Two small databases, the carrier's and the phone's, which the tools scan. An episode gets its own."""
 
-    CONSTANT = frozenset({"plans", "devices"})  # No function writes to these tables, so episodes share them.
-
     def __init__(self) -> None:
         super().__init__("telecom")
         self.carrier = self.code.TelecomDB.model_validate(self._read("db.toml"))
-        self.carrier_rows = self.carrier.model_dump() | {table: getattr(self.carrier, table) for table in self.CONSTANT}
+        # No function writes to a plan or a device, so episodes share those.
+        self.carrier_rows = self.carrier.model_dump() | {"plans": self.carrier.plans, "devices": self.carrier.devices}
         self.phone_rows = self._read("user_db.toml")
+        # The tools assign hundreds of fields an episode, and pydantic's hook only notes which.
+        pack_module("tau2.utils.pydantic_utils").BaseModelNoExtra.__setattr__ = object.__setattr__
 
     def instance(self) -> Any:
         phone = self.code.TelecomUserTools(self.code.TelecomUserDB.model_validate(self.phone_rows))
@@ -128,9 +129,13 @@ class Telecom(Domain):
         return self.code.TelecomEnvironment(self.name, "", carrier, phone)
 
     def state(self, instance: Any) -> State:
-        carrier: State = instance.tools.db.model_dump(exclude=self.CONSTANT, warnings=False)
-        phone: State = instance.user_tools.db.model_dump(warnings=False)
-        return carrier | phone
+        # A customer changes only by gaining a bill, which shows among the bills.
+        carrier = instance.tools.db
+        return {
+            "lines": [vars(line).copy() for line in carrier.lines],
+            "bills": [vars(bill) | {"line_items": list(map(vars, bill.line_items))} for bill in carrier.bills],
+            **instance.user_tools.db.model_dump(warnings=False),
+        }
 
     @property
     def policy(self) -> str:

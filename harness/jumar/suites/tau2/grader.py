@@ -1,7 +1,7 @@
 """Grade a record as tau2 1.0.1 does: replay its writes, check every part, and pass it if the parts that count do."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from pydantic_core import to_json
@@ -10,7 +10,7 @@ from jumar.core.episode import Grade
 from jumar.core.task import Task
 from jumar.core.transcript import AGENT_STOP, OUTAGE, Record
 from jumar.suites.tau2 import findings
-from jumar.suites.tau2.coverage import Trace, explain
+from jumar.suites.tau2.coverage import Replay, explain
 from jumar.suites.tau2.domains import Domain, State
 from jumar.suites.tau2.findings import Finding, brief, spelt
 from jumar.suites.tau2.rubric import VERDICTS, Action, Part, Rubric
@@ -19,6 +19,8 @@ from jumar.suites.tau2.world import Act, World
 
 USER_STOP = "user_stop"
 FINISHED = (USER_STOP, AGENT_STOP)  # Any other ending scores 0, whatever the state.
+
+Checks = dict[Part, list[bool]]
 
 
 class Grader:
@@ -35,7 +37,8 @@ class Grader:
         acts = [
             Act(m.role, call.name, call.arguments) for m in record.transcript if m.role != "tool" for call in m.calls
         ]
-        checks = self._check(record, acts)
+        made = self._replay(acts)
+        checks = self._check(record, acts, made)
         parts = {part: all(checks[part]) for part in self.criteria.reward_basis}
         unjudged = len(checks["NL_ASSERTION"]) < len(self.criteria.judged)
         if unjudged:
@@ -46,17 +49,14 @@ class Grader:
             return Grade(None, f"the judge gave {given} of {needed} verdicts", details=details)
         if record.ending in FINISHED and all(parts.values()):
             return Grade(1.0, details=details)
-        causes = list(self._causes(record, acts, checks, {part for part, met in parts.items() if not met}))
+        causes = list(self._causes(record, made, checks, {part for part, met in parts.items() if not met}))
         if record.ending not in FINISHED:
             kind = findings.CUT_OFF if causes or unjudged else findings.CUT_OFF_PASSING
             causes.insert(0, Finding(kind, detail=record.ending))
         return Grade(0.0, "; ".join(map(str, causes)), details=details | {"findings": list(map(vars, causes))})
 
-    def _check(self, record: Record, acts: Sequence[Act]) -> dict[Part, list[bool]]:
-        criteria, world = self.criteria, World(self.domain, self.setup)
-        for act in self._writes(acts):
-            world.use(act)
-        world.sync()
+    def _check(self, record: Record, acts: Sequence[Act], made: Replay) -> Checks:
+        criteria = self.criteria
         any_state = criteria.actions is None and criteria.env_assertions is None
         said = [
             message.text.lower().replace(",", "")
@@ -64,14 +64,14 @@ class Grader:
             if message.role == "assistant" and message.text.strip()
         ]
         return {
-            "DB": [any_state or identical(*aligned(self.domain, world.state(), self._goal))],
-            "ENV_ASSERTION": [world.holds(assertion) for assertion in criteria.env_assertions or ()],
+            "DB": [any_state or identical(*aligned(self.domain, made.state, self._goal))],
+            "ENV_ASSERTION": [made.world.holds(assertion) for assertion in criteria.env_assertions or ()],
             "ACTION": [_was_called(action, acts) for action in self.actions],
             "COMMUNICATE": [any(fact.lower() in text for text in said) for fact in criteria.communicate_info or ()],
             "NL_ASSERTION": [verdict["met"] for verdict in self._verdicts(record)],
         }
 
-    def _components(self, checks: dict[Part, list[bool]], parts: dict[Part, bool]) -> dict[str, Any]:
+    def _components(self, checks: Checks, parts: dict[Part, bool]) -> dict[str, Any]:
         return {
             "db_match": checks["DB"][0],
             "env_assertions": checks["ENV_ASSERTION"],
@@ -82,10 +82,8 @@ class Grader:
             "reward_breakdown": {part: float(met) for part, met in parts.items()},
         }
 
-    def _causes(
-        self, record: Record, acts: Sequence[Act], checks: dict[Part, list[bool]], failed: set[Part]
-    ) -> Iterator[Finding]:
-        from_state = explain(self._route, self._trace(acts)) if failed & {"DB", "ENV_ASSERTION"} else []
+    def _causes(self, record: Record, made: Replay, checks: Checks, failed: set[Part]) -> Iterator[Finding]:
+        from_state = explain(self._route, made) if failed & {"DB", "ENV_ASSERTION"} else []
         yield from from_state
         if "ACTION" in failed:
             for act, called in zip(self.required, checks["ACTION"], strict=True):
@@ -107,17 +105,16 @@ class Grader:
     def _goal(self) -> State:
         """The state that `DB` asks for. The benchmark builds it without keeping the two sides in step."""
         world = World(self.domain, self.setup)
-        world.sync()
         for act in self._writes(self.required):
-            world.use(act, sync=False)
+            world.attempt(act, sync=False)
         return world.state()
 
     @cached_property
-    def _route(self) -> Trace:
-        return self._trace(self.required)
+    def _route(self) -> Replay:
+        return self._replay(self.required, traced=True)
 
-    def _trace(self, acts: Iterable[Act]) -> Trace:
-        return Trace(World(self.domain, self.setup), self._writes(acts))
+    def _replay(self, acts: Iterable[Act], traced: bool = False) -> Replay:
+        return Replay(partial(World, self.domain, self.setup), self._writes(acts), traced)
 
     def _writes(self, acts: Iterable[Act]) -> list[Act]:
         return [act for act in acts if act.name in self.domain.writes]

@@ -5,6 +5,8 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from pydantic_core import to_json
+
 from jumar.suites.tau2.domains import Domain, State
 
 Differences = dict[str, tuple[Any, Any]]  # The path of each field that differs, to its two values.
@@ -16,7 +18,7 @@ def as_text(value: Any) -> str:
 
 def identical(a: Any, b: Any) -> bool:
     """The benchmark compares hashes of JSON, so `2` is not `2.0`."""
-    return bool(a == b) and as_text(a) == as_text(b)
+    return bool(a == b) and (to_json(a) == to_json(b) or as_text(a) == as_text(b))  # The first minds key order.
 
 
 def aligned(domain: Domain, a: State, b: State) -> tuple[State, State]:

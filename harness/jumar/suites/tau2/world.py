@@ -23,23 +23,20 @@ class World:
         for function in setup:
             self._run(function)
 
-    def use(self, act: Act, sync: bool = True) -> tuple[Any, bool]:
-        """The tool's result or its error's text, and whether it failed. What it wrote before failing stays."""
-        try:
-            if act.side not in self.toolkits:
-                raise ValueError("User tools not available")
-            if (tool := self.domain.functions[act.side].get(act.name)) is None:
-                raise ValueError(f"Tool '{act.name}' not found.")
-            result = tool(self.toolkits[act.side], **act.arguments)
-            if sync:
-                self.sync()
-        except Exception as error:  # Nothing checks arguments first, so a bad one can raise anything.
-            return f"Error: {error}", True
-        return result, False
-
     def answer(self, side: Side, call: Call) -> Message:
-        result, failed = self.use(Act(side, call.name, call.arguments))
-        return Message("tool", self.instance.to_json_str(result), call_id=call.id, error=failed)
+        try:
+            result = self._use(Act(side, call.name, call.arguments))
+        except Exception as error:  # Nothing checks arguments first, so a bad one can raise anything.
+            return Message("tool", f"Error: {error}", call_id=call.id, error=True)
+        return Message("tool", self.instance.to_json_str(result), call_id=call.id)
+
+    def attempt(self, act: Act, sync: bool = True) -> str:
+        """Make a call for its effect, and return its error, if any. What it wrote before an error stays."""
+        try:
+            self._use(act, sync)
+        except Exception as error:
+            return str(error) or type(error).__name__
+        return ""
 
     def holds(self, assertion: Assertion) -> bool:
         try:
@@ -53,6 +50,16 @@ class World:
 
     def state(self) -> State:
         return self.domain.state(self.instance)
+
+    def _use(self, act: Act, sync: bool = True) -> Any:
+        if act.side not in self.toolkits:
+            raise ValueError("User tools not available")
+        if (tool := self.domain.functions[act.side].get(act.name)) is None:
+            raise ValueError(f"Tool '{act.name}' not found.")
+        result = tool(self.toolkits[act.side], **act.arguments)
+        if sync:
+            self.sync()
+        return result
 
     def _run(self, function: Function) -> Any:
         result = getattr(self.toolkits[function.env_type], function.func_name)(**function.arguments)
