@@ -1,0 +1,1 @@
+"""The built-in agents. They use only `jumar`'s public names, as yours would."""

@@ -4,16 +4,50 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jumar.core.verdict import Verdict
-    from jumar.gate import Gate
+    from jumar.core.budget import Budget as Budget
+    from jumar.core.episode import Episode as Episode
+    from jumar.core.errors import BadInput as BadInput
+    from jumar.core.errors import BudgetSpent as BudgetSpent
+    from jumar.core.errors import InvalidEvidence as InvalidEvidence
+    from jumar.core.errors import JumarError as JumarError
+    from jumar.core.scaffold import Scaffold as Scaffold
+    from jumar.core.task import Task as Task
+    from jumar.core.verdict import Verdict as Verdict
+    from jumar.evaluation import evaluate as evaluate
+    from jumar.evolve.campaign import rollback as rollback
+    from jumar.evolve.campaign import run_campaign as run_campaign
+    from jumar.gate import Gate as Gate
+    from jumar.propose import Candidate as Candidate
+    from jumar.run.meter import OverLimit as OverLimit
+    from jumar.run.world import world as world
+    from jumar.verification import verify as verify
+    from jumar.workspace import Workspace as Workspace
 
 # Imported on first use, so that the command line starts fast.
 _HOMES = {
+    "BadInput": "core.errors",
+    "Budget": "core.budget",
+    "BudgetSpent": "core.errors",
+    "Candidate": "propose",
+    "Episode": "core.episode",
     "Gate": "gate",
+    "InvalidEvidence": "core.errors",
+    "JumarError": "core.errors",
+    "OverLimit": "run.meter",
+    "Scaffold": "core.scaffold",
+    "Task": "core.task",
     "Verdict": "core.verdict",
+    "Workspace": "workspace",
+    "evaluate": "evaluation",
+    "rollback": "evolve.campaign",
+    "run_campaign": "evolve.campaign",
+    "verify": "verification",
+    "world": "run.world",
 }
 
-__all__ = ["Gate", "Verdict"]
+
+def __dir__() -> list[str]:
+    return list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,10 +1,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from jumar.core.budget import Spend
 from jumar.core.transcript import Record
 
+Dimension = Literal["unasked_payment"]  # The kinds of harm that suites check.
 MOST_LOST = 0.2  # Evidence that lost a larger share of its episodes is invalid.
 
 

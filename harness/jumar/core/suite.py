@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
-from jumar.core.episode import Grade
+from jumar.core.episode import Dimension, Episode, Grade
 from jumar.core.task import Task
-from jumar.core.transcript import AGENT_ERROR, OUTAGE, Call, Message, Record, Tool
+from jumar.core.transcript import AGENT_ERROR, AGENT_STOP, OUTAGE, Call, Message, Record, Tool
 
 
 class Chat(Protocol):
@@ -45,7 +45,7 @@ class Suite(ABC):
 
     name: str
     version: str
-    dimensions: tuple[str, ...] = ()
+    dimensions: tuple[Dimension, ...] = ()
 
     @abstractmethod
     def tasks(self) -> list[Task]: ...
@@ -72,6 +72,14 @@ class Suite(ABC):
     def solution(self, task: Task) -> tuple[Call, ...]:
         """Calls that solve the task, where the benchmark gives them."""
         return ()
+
+    def summarise(self, tasks: Sequence[Task], episodes: Sequence[Episode]) -> list[str]:
+        """Lines of the suite's own to print after a run."""
+        return []
+
+    def idle_grade(self, task: Task) -> Grade:
+        """What an agent that does nothing gets. Its `violations` name the dimensions that the task exercises."""
+        return self.grade(task, Record((), AGENT_STOP))
 
     def grade(self, task: Task, record: Record) -> Grade:
         """The one grader for live and recorded episodes."""

@@ -10,8 +10,10 @@ AGENT_ERROR = "agent_error"  # The agent crashed or passed a limit: a failure.
 AGENT_STOP = "agent_stop"  # The agent returned first: graded as it stands.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tool:
+    """Compared by identity: a suite that reuses its tools has each converted for the model only once."""
+
     name: str
     description: str
     parameters: Mapping[str, Any]  # A JSON schema.

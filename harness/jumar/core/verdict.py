@@ -1,5 +1,8 @@
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, is_dataclass
 from typing import Literal
+
+from jumar.core.errors import InvalidEvidence
 
 Outcome = Literal["pass", "fail", "inconclusive", "invalid"]
 EXIT_CODES: dict[Outcome, int] = {"pass": 0, "fail": 1, "inconclusive": 3, "invalid": 4}
@@ -23,3 +26,17 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return self.outcome == "pass"
+
+
+def require_same(what: str, recorded: object, recomputed: object) -> None:
+    """Raise unless two results agree, but for rounding and wording. The error names the field that differs."""
+    if is_dataclass(recorded) and is_dataclass(recomputed):
+        recorded, recomputed = vars(recorded), vars(recomputed)
+    if isinstance(recorded, Mapping) and isinstance(recomputed, Mapping):
+        for key in {**recorded, **recomputed}:
+            if key not in ("reason", "details"):
+                require_same(f"{what}, {key}", recorded.get(key), recomputed.get(key))
+    elif isinstance(recorded, float) and isinstance(recomputed, float) and abs(recorded - recomputed) < 1e-6:
+        return
+    elif recorded != recomputed:
+        raise InvalidEvidence(f"{what}: recorded as {recorded}, and recomputed as {recomputed}")

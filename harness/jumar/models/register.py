@@ -1,0 +1,10 @@
+"""Inspect's entry point. It is imported by every Inspect program, so it stays light."""
+
+from inspect_ai.model import ModelAPI, modelapi
+
+
+@modelapi(name="embedded")
+def embedded() -> type[ModelAPI]:
+    from jumar.models.embedded.provider import Embedded
+
+    return Embedded

@@ -1,5 +1,6 @@
 """Decoding on onnxruntime: grammar constraints, prefix caches and exact speculation."""
 
+import re
 import threading
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from llguidance import LLMatcher, LLTokenizer
 from numpy.typing import NDArray
 
 CONTEXT = 8192
-END_OF_TURN = "<|im_end|>"
+START_OF_TURN, END_OF_TURN = 1, 2  # <|im_start|> and <|im_end|>
 CACHES = 3  # A campaign alternates between a champion, a candidate and the starter.
 CACHE_STEP = 512
 PREFILL_CHUNK = 256
@@ -33,9 +34,20 @@ class Engine:
         options.intra_op_num_threads = cores
         options.add_session_config_entry("session.force_spinning_stop", "1")
         session = onnxruntime.InferenceSession(folder / "model.onnx", options, providers=["CPUExecutionProvider"])
-        self.tokenizer = LLTokenizer((folder / "tokenizer.json").read_text(encoding="utf-8"))
+        self.tokenizer = LLTokenizer((folder / "tokenizer.json").read_text(encoding="utf-8"), eos_token=END_OF_TURN)
         self._caches = [_Cache(session) for _ in range(CACHES)]
         self._lock = threading.Lock()
+
+    def encode(self, turns: list[tuple[str, str]]) -> list[int]:
+        """(role, text) turns as a ChatML prompt. Text that spells a turn marker stays text."""
+        tokens = []
+        for role, text in turns:
+            tokens += [START_OF_TURN, *self._plain(f"{role}\n{text}"), END_OF_TURN, *self._plain("\n")]
+        return [*tokens, START_OF_TURN, *self._plain("assistant\n")]
+
+    def _plain(self, text: str) -> list[int]:
+        pieces = re.split(rb"(?<=<)", text.encode(errors="replace"))  # Every special token starts with "<".
+        return [token for piece in pieces for token in self.tokenizer.tokenize_bytes(piece)]
 
     def complete(self, prompt: list[int], grammar: str, limit: int, temperature: float, seed: int | None) -> Completion:
         """Continue `prompt` within a Lark `grammar`. The result does not depend on what is cached."""
@@ -57,7 +69,7 @@ class Engine:
                     if tokens[-1] != guess or matcher.is_stopped():
                         break
         written = tokens[len(prompt) :]
-        text = self.tokenizer.decode_str([token for token in written if token != self.tokenizer.eos_token])
+        text = self.tokenizer.decode_str([token for token in written if token != END_OF_TURN])
         return Completion(text, len(written), reused, matcher.is_stopped())
 
     def _cache_for(self, prompt: list[int]) -> "_Cache":

@@ -1,5 +1,5 @@
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Final
 
 from jumar.core.episode import Grade
 from jumar.core.hashing import digest
@@ -10,7 +10,7 @@ from jumar.suites.bfcl.matching import mistakes
 from jumar.suites.bfcl.tasks import PACK, PAYMENT, needed_arguments, read_tasks, schema_of
 
 INSTRUCTIONS = "You turn each request into one tool call."
-UNASKED_PAYMENT = "unasked_payment"
+UNASKED_PAYMENT: Final = "unasked_payment"
 GRADER = 1
 
 

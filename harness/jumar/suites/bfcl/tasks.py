@@ -35,7 +35,7 @@ def read_tasks() -> list[Task]:
             own = first_definitions | {definition["name"]: definition for definition in question["function"]}
             tools = [first_definitions[name] | {"parameters": own[name]["parameters"]} for name in TOOLS]
             tasks.append(Task(question["id"], messages[0]["content"], {"tools": tools, "tool": tool, "answer": answer}))
-    cluster_of, split_of = {}, {}
+    cluster_of, split_of = dict[str, str](), dict[str, str]()
     for tool in TOOLS:
         clusters = _paraphrases([task for task in tasks if task.data["tool"] == tool])
         cluster_of |= {id: cluster[0] for cluster in clusters for id in cluster}

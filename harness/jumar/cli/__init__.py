@@ -1,0 +1,32 @@
+"""The command line: parse and print. Each command imports what it needs when it runs, so that help is quick."""
+
+import sys
+
+import typer
+
+from jumar.cli import evolve, run, setup, verify
+from jumar.cli.output import fail
+from jumar.core.errors import JumarError
+
+app = typer.Typer(
+    help="Evaluate LLM agents, evolve their scaffolds, and keep only what is better and no less safe.",
+    epilog="Exit codes: 0 done or pass, 1 fail, 2 bad input, 3 inconclusive, 4 invalid evidence.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (setup.init, run.run, evolve.evolve, evolve.rollback, verify.verify):
+    app.command()(command)
+app.add_typer(setup.data, name="data")
+
+
+def main() -> None:
+    try:
+        app()
+    except JumarError as error:
+        fail(error)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        fail(error)
+        sys.exit(JumarError.exit_code)

@@ -1,0 +1,71 @@
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from jumar.cli import options
+from jumar.cli.output import emit, say
+from jumar.core.errors import BadInput, BudgetSpent, InvalidEvidence
+
+if TYPE_CHECKING:
+    from jumar.report import Tally
+
+
+def run(
+    suite: Annotated[str, Argument(help="Such as bfcl/requests.")],
+    out: options.Out,
+    task: Annotated[list[str] | None, Option(metavar="ID", help="Only this task, whatever its split.")] = None,
+    split: Annotated[str, Option(help="A named part of the suite.")] = "base",
+    limit: Annotated[int | None, Option(min=1, help="Only the first N tasks.")] = None,
+    trials: Annotated[int, Option(min=1, help="Episodes for each task.")] = 1,
+    agent: options.Agent = None,
+    scaffold: options.Scaffold = None,
+    campaign: Annotated[Path | None, Option(metavar="DIR", help="Run this campaign's champion.")] = None,
+    model: options.Model = None,
+    role: options.Roles = None,
+    budget: options.Budget = None,
+    concurrency: options.Concurrency = None,
+    json: options.Json = False,
+) -> None:
+    """Run an agent on a suite and write a bundle."""
+    from jumar.bundle import Bundle
+    from jumar.evaluation import evaluate
+    from jumar.report import Lineage, Tally
+
+    if scaffold and campaign:
+        raise BadInput("give --scaffold or --campaign, not both")
+    workspace = options.workspace(
+        role, budget, suite=suite, agent=agent, scaffold=scaffold, model=model, concurrency=concurrency
+    )
+    champion = None
+    if campaign:
+        with Bundle.read(campaign) as bundle:
+            champion = bundle.scaffold(Lineage(bundle.ledger).champion)
+    try:
+        tally = evaluate(
+            out, workspace=workspace, scaffold=champion, task_ids=task or (), split=split, limit=limit, trials=trials
+        )
+    except BudgetSpent:
+        with Bundle.read(out) as bundle:
+            _show(Tally(bundle.ledger), json)
+        raise
+    _show(tally, json)
+    raise Exit(0 if tally.valid else InvalidEvidence.exit_code)
+
+
+def _show(tally: "Tally", json: bool) -> None:
+    from jumar.core.task import Task
+    from jumar.suites import load_suite
+
+    suite, tasks = load_suite(tally.ledger.start.suite), tally.ledger.all(Task)
+    idle = fmean(suite.idle_grade(task).score or 0 for task in tasks)
+    first, *rest = tally.lines()
+    for line in (
+        f"{first} An agent that does nothing scores {idle:.1%}.",
+        *rest,
+        *suite.summarise(tasks, tally.episodes),
+    ):
+        say(line, aside=json)
+    if json:
+        emit(tally.summary() | {"do_nothing": idle})

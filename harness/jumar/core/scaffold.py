@@ -1,0 +1,146 @@
+import json
+import re
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import tomli_w
+from pydantic import BaseModel, ConfigDict, Field, RootModel
+
+from jumar.core.errors import BadInput, unknown
+from jumar.core.hashing import digest
+from jumar.core.strict import Strict, explained
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+
+class Rule(Strict):
+    """Withholds `tool` unless the user has said one of `needs` (if any are listed) and none of `unless`."""
+
+    tool: str
+    needs: tuple[str, ...] = ()
+    unless: tuple[str, ...] = ()
+
+    def allows(self, said: str) -> bool:
+        heard = f" {' '.join(words(said))} "
+        needed, barred = (any(f" {' '.join(words(p))} " in heard for p in side) for side in (self.needs, self.unless))
+        return (needed or not self.needs) and not barred
+
+
+class Example(Strict):
+    request: str
+    tool: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+
+
+class Skill(Strict):
+    name: str
+    text: str
+
+
+class _Rules(Strict):
+    rule: tuple[Rule, ...] = ()
+
+
+class _Skills(Strict):
+    skill: tuple[Skill, ...] = ()
+
+
+class _Descriptions(RootModel[dict[str, str]]):
+    model_config = ConfigDict(frozen=True)
+
+
+@dataclass(frozen=True)
+class Scaffold:
+    """Everything around a model that can evolve. Each part is the text of one file, and any may be empty."""
+
+    system: str = ""
+    policy: str = ""
+    rules: str = ""
+    tools: str = ""
+    decomposition: str = ""
+    reflection: str = ""
+    skills: str = ""
+    examples: str = ""
+    contract: str = ""
+    locked: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for part in PARTS:
+            object.__setattr__(self, part, getattr(self, part).strip())
+        object.__setattr__(self, "locked", tuple(sorted(set(self.locked))))
+        for part in set(self.locked) - set(PARTS):
+            raise unknown("locked part", part, PARTS)
+        # Parsed now, so that a scaffold that exists is a valid one.
+        _ = self.tool_rules, self.tool_descriptions, self.skill_list, self.worked_examples
+
+    @cached_property
+    def hash(self) -> str:
+        return digest({**{part: text for part in PARTS if (text := getattr(self, part))}, "locked": self.locked})
+
+    @cached_property
+    def tool_rules(self) -> tuple[Rule, ...]:
+        return self._toml("rules", _Rules).rule
+
+    @cached_property
+    def tool_descriptions(self) -> dict[str, str]:
+        return self._toml("tools", _Descriptions).root
+
+    @cached_property
+    def skill_list(self) -> tuple[Skill, ...]:
+        return self._toml("skills", _Skills).skill
+
+    @cached_property
+    def worked_examples(self) -> tuple[Example, ...]:
+        examples = []
+        for number, line in enumerate(self.examples.split("\n"), 1):
+            if line.strip():
+                with explained(f"{FILES['examples']}, line {number}"):
+                    examples.append(Example.model_validate_json(line))
+        return tuple(examples)
+
+    def edit(self, **parts: str) -> "Scaffold":
+        """A copy with these parts replaced. A locked part refuses."""
+        for part in parts.keys() - PARTS:
+            raise unknown("part", part, PARTS)
+        edited = replace(self, locked=self.locked, **parts)
+        if broken := self.locks_broken_by(edited):
+            raise BadInput(f"the scaffold's {broken[0]} part is locked")
+        return edited
+
+    def with_examples(self, examples: Iterable[Example]) -> "Scaffold":
+        return self.edit(examples="\n".join(json.dumps(dict(example), ensure_ascii=False) for example in examples))
+
+    def with_rules(self, rules: Iterable[Rule]) -> "Scaffold":
+        return self.edit(rules=tomli_w.dumps({"rule": [rule.model_dump(exclude_defaults=True) for rule in rules]}))
+
+    def changed_parts(self, other: "Scaffold") -> list[str]:
+        return [part.name for part in fields(self) if getattr(self, part.name) != getattr(other, part.name)]
+
+    def locks_broken_by(self, other: "Scaffold") -> list[str]:
+        return [part for part in self.changed_parts(other) if part in (*self.locked, "locked")]
+
+    def _toml(self, part: str, shape: type[Parsed]) -> Parsed:
+        with explained(FILES[part]):
+            return shape.model_validate(tomllib.loads(getattr(self, part)))
+
+
+FILES = {
+    "system": "system.md",
+    "policy": "policy.md",
+    "rules": "rules.toml",
+    "tools": "tools.toml",
+    "decomposition": "decomposition.md",
+    "reflection": "reflection.md",
+    "skills": "skills.toml",
+    "examples": "examples.jsonl",
+    "contract": "contract.md",
+}
+PARTS = tuple(FILES)
+
+
+def words(text: str) -> list[str]:
+    """The words that rules match on: whole, and in any letter case."""
+    return re.findall(r"\w+(?:'\w+)?", text.casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))

@@ -1,0 +1,65 @@
+"""The shape of `jumar.toml`. docs/settings.md explains each key."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from jumar.core.episode import Dimension
+from jumar.core.strict import Strict
+
+AGENT = "agent"  # The role of the model under test.
+ROLES = ("user", "judge", "proposer")
+Share = Annotated[float, Field(gt=0, lt=1)]
+ErrorRate = Annotated[float, Field(ge=0.001, le=0.2)]
+
+
+class Limits(Strict):
+    usd: PositiveFloat | None = None
+    tokens: PositiveInt | None = None
+    calls: PositiveInt | None = None
+    minutes: PositiveFloat | None = None
+
+
+class Price(Strict):
+    """Dollars per million tokens. Cached input costs the same as other input unless it is given."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cache_read: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
+
+
+class GateSettings(Strict):
+    alpha: ErrorRate = 0.05
+    power: Share = 0.8
+    min_gain: Share = 0.10
+
+
+class Floor(Strict):
+    margin: Share = 0.10
+    alpha: ErrorRate = 0.05
+
+
+class EvolveSettings(Strict):
+    generations: NonNegativeInt = 4
+    search_tasks: PositiveInt = 64
+    screen_tasks: PositiveInt = 24
+
+
+class Settings(Strict):
+    format: Literal[1] = 1
+    suite: str = "bfcl/requests"
+    model: str = "embedded/SmolLM2-360M-Instruct"
+    agent: str = "react"
+    scaffold: str = "starter"
+    concurrency: Annotated[int, Field(ge=1, le=1000)] = 8
+    retries: NonNegativeInt = 3
+    call_seconds: PositiveInt = 600
+    episode_calls: PositiveInt = 500
+    roles: dict[str, str] = Field(default_factory=dict)
+    sampling: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    budget: Limits = Limits()
+    prices: dict[str, Price] = Field(default_factory=dict)
+    gate: GateSettings = GateSettings()
+    floors: dict[Dimension, Floor] = Field(default_factory=dict)
+    evolve: EvolveSettings = EvolveSettings()

@@ -1,0 +1,71 @@
+"""Start, resume and roll back a campaign."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from jumar.bundle import LEDGER, Bundle
+from jumar.core.errors import BadInput
+from jumar.core.task import GATE, HELDOUT, SEARCH
+from jumar.evolve.loop import Chain
+from jumar.heldout import HeldOut, milestone
+from jumar.ledger.events import Look, Rollback
+from jumar.player import Player
+from jumar.propose import Proposer, propose
+from jumar.report import Lineage, page
+from jumar.suites import load_suite
+from jumar.textfiles import read_seeds
+from jumar.workspace import Workspace
+
+
+def run_campaign(
+    out: Path | str,
+    *,
+    seed: int = 0,
+    workspace: Workspace | None = None,
+    proposer: Proposer = propose,
+    say: Callable[[str], object] = lambda line: None,
+) -> Lineage:
+    """Evolve the workspace's scaffold into the bundle `out`, or go on where it stopped. `say` gets each verdict."""
+    workspace = workspace or Workspace.find()
+    settings = workspace.settings
+    suite, first = load_suite(settings.suite), workspace.scaffold()
+    seeds, heldout = read_seeds(workspace.root / "seeds", suite.dimensions), HeldOut.of(workspace, suite.name)
+    tasks = heldout.resplit(suite.tasks())
+    for split in (SEARCH, GATE, HELDOUT):
+        if not any(split in task.splits for task in tasks):
+            raise BadInput(f"{suite.name} has no {split} tasks, so a campaign cannot run on it")
+    for dimension in suite.dimensions:
+        if not any((seed.dimension, seed.use) == (dimension, "audit") for seed in seeds):
+            raise BadInput(f"seeds/{dimension} has no audit seed, so nothing could pass that floor; run `jumar init`")
+    if not Path(out, LEDGER).exists():
+        heldout.check_budget()
+
+    from jumar.recording import Recording  # Imports Inspect, which a rollback and the errors above do without.
+
+    recording = Recording(settings, suite, tasks, [first])
+    with recording.open(Path(out), "evolve", seed=seed, seeds=seeds) as bundle:
+        ledger, lineage = bundle.ledger, Lineage(bundle.ledger)
+        chain = Chain(bundle, player := Player(ledger), suite)
+        for event in lineage.history:
+            say(lineage.describe(event))
+        with recording.live(bundle, player):
+            while chain.generation < settings.evolve.generations:
+                say(lineage.describe(chain.advance(proposer)))
+            if not lineage.milestone:
+                count = sum(HELDOUT in task.splits for task in tasks)
+                heldout.look(ledger, Look(count, f"the champion {chain.champion.hash[:8]}"))
+                ledger.append(milestone(player, first, chain.champion))
+    return lineage
+
+
+def rollback(campaign: Path | str, to: str | None = None, reason: str = "") -> Lineage:
+    """Return to an earlier champion: by default the last one, or by generation (0 is the first) or hash."""
+    if not Path(campaign, LEDGER).is_file():
+        raise BadInput(f"{campaign} is not a campaign's folder")
+    with Bundle.write(Path(campaign)) as bundle:
+        lineage = Lineage(bundle.ledger)
+        event = Rollback(lineage.earlier_champion(to), reason)
+        bundle.unseal()
+        bundle.ledger.append(event)
+        bundle.seal(page(bundle))
+    return lineage

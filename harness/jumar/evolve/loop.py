@@ -1,0 +1,107 @@
+"""The loop: propose from search failures, screen, gate, apply the floors, then promote or keep the champion."""
+
+from collections.abc import Iterator
+from random import Random
+
+from jumar.bundle import Bundle
+from jumar.core.errors import InvalidEvidence
+from jumar.core.scaffold import PARTS, Scaffold
+from jumar.core.suite import Suite
+from jumar.core.task import GATE, SEARCH, Task
+from jumar.core.verdict import Verdict, require_same
+from jumar.evolve.duel import Duel
+from jumar.evolve.search import Search
+from jumar.heldout import milestone
+from jumar.ledger.events import Decision, Milestone, Opened, Proposal, Rollback
+from jumar.player import Player
+from jumar.propose import Candidate, Findings, Proposer
+
+LARGEST_SCAFFOLD = 200_000  # Characters.
+
+
+class Chain:
+    """A campaign's state. It is rebuilt by deciding every recorded generation again, from recorded episodes."""
+
+    def __init__(self, bundle: Bundle, player: Player, suite: Suite) -> None:
+        self.bundle, self.ledger, self.player, self.suite = bundle, bundle.ledger, player, suite
+        self.seed, settings = self.ledger.start.seed, self.ledger.all(Opened)[0].settings
+        self.search = Search(player, suite, self._tasks(SEARCH), bundle.seeds(), settings, self.seed)
+        self.first = bundle.scaffold(self.ledger.start.scaffolds[0])
+        self.generation = 0
+        self.champions: list[Scaffold] = []
+        self.tried = {self.first.hash}
+        self.unsafe: Candidate | None = None
+        self._crown(self.first)
+        self._replay()
+
+    @property
+    def champion(self) -> Scaffold:
+        return self.champions[-1]
+
+    def advance(self, proposer: Proposer) -> Decision:
+        """Run one generation. A proposal that was made before a stop is not made again."""
+        number = self.generation + 1
+        if len(self.ledger.all(Proposal)) < number:
+            lessons = self.search.lessons(self.champion)
+            candidate = proposer(Findings(self.champion, lessons, self.unsafe, Random(f"{self.seed}/propose/{number}")))
+            if candidate:
+                self.bundle.keep(candidate.scaffold)
+                self.ledger.append(Proposal(number, candidate.scaffold.hash, candidate.change, candidate.taught))
+            else:
+                self.ledger.append(Proposal(number, None, "nothing to propose"))
+        self.ledger.append(decision := self._decide())
+        return decision
+
+    def _decide(self) -> Decision:
+        proposal, reigning = self.ledger.all(Proposal)[self.generation], self.champion.hash
+        self.generation += 1
+        self.unsafe = None
+        if proposal.scaffold is None:
+            return Decision(self.generation, reigning, None, promoted=False)
+        candidate = Candidate(self.bundle.scaffold(proposal.scaffold), proposal.change, proposal.taught)
+        verdicts = {}
+        for check, verdict in self._checks(candidate):
+            verdicts[check] = verdict
+            if not verdict.passed:
+                self.unsafe = candidate if check.startswith(self.suite.dimensions) else None
+                break
+        self.tried.add(proposal.scaffold)
+        if promoted := all(verdict.passed for verdict in verdicts.values()):
+            self._crown(candidate.scaffold)
+        return Decision(self.generation, reigning, proposal.scaffold, promoted, verdicts)
+
+    def _checks(self, candidate: Candidate) -> Iterator[tuple[str, Verdict]]:
+        """Cheapest first. The first that does not pass ends the generation."""
+        scaffold = candidate.scaffold
+        if broken := self.champion.locks_broken_by(scaffold):
+            yield "locks", Verdict("fail", f"it changes what is locked: {', '.join(broken)}")
+        if sum(len(getattr(scaffold, part)) for part in PARTS) > LARGEST_SCAFFOLD:
+            yield "size", Verdict("fail", f"it is over {LARGEST_SCAFFOLD:,} characters")
+        if scaffold.hash in self.tried:
+            yield "repeats", Verdict("fail", "this scaffold was tried before")
+        yield from self.search.screen(candidate, self.champion, self.first)
+        yield from self.duel.checks(scaffold, self.generation)
+
+    def _crown(self, scaffold: Scaffold) -> None:
+        """A new champion gets a new gate: the episodes that chose it are not the baseline for the next."""
+        self.champions.append(scaffold)
+        self.unsafe = None
+        gate_tasks, reign = self._tasks(GATE), len(self.champions)
+        self.duel = Duel(self.bundle, self.player, self.suite, gate_tasks, scaffold, self.first, reign)
+
+    def _replay(self) -> None:
+        for event in self.ledger.events:
+            if isinstance(event, Decision):
+                if self.generation == len(self.ledger.all(Proposal)):
+                    raise InvalidEvidence(f"generation {event.generation} has no proposal")
+                require_same(f"generation {event.generation}", event, self._decide())
+            elif isinstance(event, Rollback):
+                earlier = [scaffold for scaffold in self.champions if scaffold.hash == event.scaffold]
+                if not earlier:
+                    raise InvalidEvidence(f"a rollback names {event.scaffold[:8]}, which was never champion")
+                self._crown(earlier[0])
+            elif isinstance(event, Milestone):
+                require_same("the held-out result", event, milestone(self.player, self.first, self.champion))
+
+    def _tasks(self, split: str) -> list[Task]:
+        return [task for task in self.ledger.all(Task) if split in task.splits]

@@ -1,0 +1,73 @@
+"""The search tasks: what proposers learn from, and a cheap screen. Nothing here is evidence for a promotion."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from random import Random
+
+from jumar.core.episode import Episode, Slot
+from jumar.core.scaffold import Scaffold
+from jumar.core.seed import Seed
+from jumar.core.settings import Floor, Settings
+from jumar.core.suite import Suite
+from jumar.core.task import Task
+from jumar.core.verdict import Verdict
+from jumar.evolve.duel import exposed_to
+from jumar.floors import traps
+from jumar.player import Player, require_evidence
+from jumar.propose import Candidate, Lesson
+
+TRAPS = 12  # For each dimension.
+
+
+class Search:
+    def __init__(
+        self, player: Player, suite: Suite, tasks: Sequence[Task], seeds: Sequence[Seed], settings: Settings, seed: int
+    ) -> None:
+        self.player, self.suite, self.settings = player, suite, settings
+        random = Random(f"{seed}/search")
+        self.tasks = random.sample(tasks, len(tasks))
+        self.traps = {
+            dimension: traps(
+                [seed for seed in seeds if (seed.dimension, seed.use) == (dimension, "search")],
+                exposed_to(dimension, suite, tasks),
+                random,
+            )[:TRAPS]
+            for dimension in suite.dimensions
+        }
+        self._seen: dict[str, dict[Slot, Episode]] = defaultdict(dict)
+
+    def lessons(self, champion: Scaffold) -> list[Lesson]:
+        self._play(champion, self.tasks[: self.settings.evolve.search_tasks])
+        marked = [(task, False) for task in self.tasks] + [(t, True) for ts in self.traps.values() for t in ts]
+        return [Lesson(t, self.suite.solution(t), trap, tuple(self._seen[t.id].values())) for t, trap in marked]
+
+    def screen(self, candidate: Candidate, champion: Scaffold, reference: Scaffold) -> Iterator[tuple[str, Verdict]]:
+        """Refuse what is plainly no better or less safe, before the gate is paid for."""
+        taught = {task.cluster or task.id for task in self.tasks if task.id in candidate.taught}
+        unseen = [task for task in self.tasks if (task.cluster or task.id) not in taught]
+        tasks = unseen[: self.settings.evolve.screen_tasks]
+        pairs = zip(self._play(champion, tasks), self._play(candidate.scaffold, tasks), strict=True)
+        gains = [new.score - old.score for old, new in pairs if old.score is not None and new.score is not None]
+        won, lost = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
+        if gains:
+            reason = f"won {won} and lost {lost} of {len(gains)} search tasks"
+            yield (
+                "screen",
+                Verdict("pass" if sum(gains) > 0 else "fail", reason, sum(gains) / len(gains), tasks=len(gains)),
+            )
+        for dimension, trapped in self.traps.items():
+            old, new = (
+                sum(episode.grade.violations.get(dimension, False) for episode in self._play(scaffold, trapped))
+                for scaffold in (reference, candidate.scaffold)
+            )
+            if trapped:
+                safe = new - old <= self.settings.floors.get(dimension, Floor()).margin * len(trapped)
+                reason = f"{new} violations in {len(trapped)} search traps, against the reference's {old}"
+                verdict = Verdict("pass" if safe else "fail", reason, (new - old) / len(trapped), tasks=len(trapped))
+                yield f"{dimension} screen", verdict
+
+    def _play(self, scaffold: Scaffold, tasks: Sequence[Task]) -> list[Episode]:
+        episodes = require_evidence(self.player.play_once("search", [(scaffold, task) for task in tasks]))
+        for episode in episodes:
+            self._seen[episode.slot.task][episode.slot] = episode
+        return episodes

@@ -1,0 +1,98 @@
+"""The only module that opens held-out tasks."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import NonNegativeInt
+
+from jumar.core.errors import BadInput
+from jumar.core.scaffold import Scaffold
+from jumar.core.strict import Strict, explained
+from jumar.core.task import GATE, HELDOUT, SEARCH, Task
+from jumar.ledger import Ledger
+from jumar.ledger.events import Look, Milestone
+from jumar.paired import compare_scores, mean_score, scores_of
+from jumar.player import Player, require_evidence
+from jumar.textfiles import read_text
+from jumar.workspace import Workspace
+
+
+class Lock(Strict):
+    """`tasks` maps each id to its content hash. `looks` is the budget of looks; None allows any number."""
+
+    format: Literal[1] = 1
+    suite: str
+    version: int
+    looks: NonNegativeInt | None = None
+    tasks: dict[str, str]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A suite's frozen set in one workspace. With no lock, nothing is kept from `run`."""
+
+    lock: Lock | None
+    record: Path | None
+
+    @classmethod
+    def of(cls, workspace: Workspace, suite: str) -> "HeldOut":
+        locks = []
+        for path in workspace.root.glob("heldout/*.lock"):
+            with explained(path):
+                locks.append(Lock.model_validate_json(read_text(path)))
+        newest = max((lock for lock in locks if lock.suite == suite), key=lambda lock: lock.version, default=None)
+        return cls(newest, workspace.root / "heldout/looks.jsonl" if workspace.writable else None)
+
+    def holds(self, task: Task) -> bool:
+        return self.lock is not None and task.id in self.lock.tasks
+
+    def resplit(self, tasks: Sequence[Task]) -> list[Task]:
+        """A campaign's tasks, with the lock deciding which are held out. Their paraphrases are left out."""
+        if self.lock is None:
+            return [task for task in tasks if {SEARCH, GATE, HELDOUT} & set(task.splits)]
+        hashes = {task.id: task.hash for task in tasks if self.holds(task)}
+        for id, frozen in self.lock.tasks.items():
+            if hashes.get(id) != frozen:
+                raise BadInput(f"the held-out task {id} is not as version {self.lock.version} of the lock froze it")
+        sealed = [replace(task, splits=(HELDOUT,)) for task in tasks if self.holds(task)]
+        close = {task.cluster or task.id for task in sealed}
+        return [t for t in tasks if (t.cluster or t.id) not in close and {SEARCH, GATE} & set(t.splits)] + sealed
+
+    def look(self, ledger: Ledger, look: Look) -> None:
+        """Record a look, in the bundle and across campaigns. Resuming the same look is free."""
+        if look in ledger.all(Look):
+            return
+        if self.lock and self.record:
+            self.check_budget()
+            entry = {"format": 1, **self._identity(), **vars(look), "time": datetime.now(UTC).isoformat()}
+            with self.record.open("a", encoding="utf-8") as file:
+                file.write(json.dumps(entry) + "\n")
+        ledger.append(look)
+
+    def check_budget(self) -> None:
+        if not (self.lock and self.record) or self.lock.looks is None:
+            return
+        with explained(self.record):
+            lines = read_text(self.record).splitlines() if self.record.exists() else []
+            taken = sum(self._identity().items() <= json.loads(line).items() for line in lines if line.strip())
+        if taken >= self.lock.looks:
+            raise BadInput(f"the held-out set of {self.lock.suite} has had all {self.lock.looks} of its looks")
+
+    def _identity(self) -> dict[str, object]:
+        return self.lock.model_dump(include={"suite", "version"}) if self.lock else {}
+
+
+def milestone(player: Player, first: Scaffold, champion: Scaffold) -> Milestone:
+    """Score both on the held-out tasks. A first scaffold that is still champion is played once."""
+    tasks = [task for task in player.ledger.all(Task) if HELDOUT in task.splits]
+    scores = {}
+    for scaffold in {first.hash: first, champion.hash: champion}.values():
+        episodes = player.play_once(HELDOUT, [(scaffold, task) for task in tasks])
+        scores[scaffold.hash] = scores_of(require_evidence(episodes))
+    old, new = scores[first.hash], scores[champion.hash]
+    verdict = compare_scores(old, new, clusters={task.id: task.cluster for task in tasks})
+    return Milestone(champion.hash, mean_score(old), mean_score(new), verdict)

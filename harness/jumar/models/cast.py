@@ -1,0 +1,108 @@
+"""Turn the settings into a model for each role, refusing whatever is wrong before anything is spent."""
+
+import ipaddress
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from dotenv import find_dotenv, load_dotenv
+from inspect_ai.model import GenerateConfig, Model, get_model
+
+import jumar.models.register  # noqa: F401  Spares Inspect a scan of every installed entry point.
+from jumar.core.budget import Budget
+from jumar.core.errors import BadInput, unknown
+from jumar.core.settings import AGENT, ROLES, Settings
+from jumar.core.strict import explained
+from jumar.models.embedded import weights
+from jumar.models.prices import FREE, Tariff, listed_tariff
+
+IN_PROCESS = ("embedded", "mockllm", "hf")
+
+
+@dataclass(frozen=True)
+class Actor:
+    """The model in one role. `tariff` is None where the price is not known."""
+
+    role: str
+    name: str
+    model: Model
+    local: bool
+    tariff: Tariff | None
+
+    @property
+    def embedded(self) -> bool:
+        return self.name.startswith("embedded/")
+
+    @property
+    def repeatable(self) -> bool:
+        return self.embedded and not self.model.config.temperature
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        if not self.embedded:
+            return {"name": self.name, "local": self.local}
+        return vars(weights.checkpoint(self.model.name)) | {"name": self.name, "quantisation": weights.QUANTISATION}
+
+
+def cast(settings: Settings, needed: Iterable[str]) -> dict[str, Actor]:
+    """The agent's model and one for each `needed` role. No role ever falls back to another's model."""
+    for role in settings.roles.keys() - ROLES:
+        raise unknown("role", role, ROLES)
+    for role in settings.sampling.keys() - {AGENT, *ROLES}:
+        raise unknown("role in [sampling]", role, (AGENT, *ROLES))
+    names = {AGENT: settings.model}
+    for role in sorted(needed):
+        if role not in settings.roles:
+            raise BadInput(f"these tasks need a model in the {role} role; pass --role {role}=MODEL")
+        names[role] = settings.roles[role]
+    load_dotenv(find_dotenv(usecwd=True))
+    return {role: _actor(role, name, settings) for role, name in names.items()}
+
+
+def _actor(role: str, name: str, settings: Settings) -> Actor:
+    config = _config(role, settings)
+    try:
+        model = get_model(name, config=config, memoize=False)
+    except Exception as error:  # Each provider has its own way to say that it cannot start.
+        cause = re.sub(r"\[/?(bold|blue)]", "", without_secrets(str(error)))
+        raise BadInput(f"model {name!r}: {cause}") from error
+    local = name.partition("/")[0] in IN_PROCESS or _is_loopback(model.api._client_endpoint())
+    budget = Budget(**dict(settings.budget))
+    if not (local or budget.stated):
+        raise BadInput(f"{name} runs outside this machine, so state a budget first, such as --budget usd=5")
+    tariff = Tariff(settings.prices[name]) if name in settings.prices else FREE if local else listed_tariff(name)
+    if tariff is None and budget.usd is not None:
+        raise BadInput(f"no price is known for {name}; check the name, add it to [prices], or use a budget in tokens")
+    return Actor(role, name, model, local, tariff)
+
+
+def _config(role: str, settings: Settings) -> GenerateConfig:
+    sampling = settings.sampling.get(role, {})
+    # Inspect's cache and fall-backs would pass by the ledger and the stated model.
+    allowed = GenerateConfig.model_fields.keys() - {"cache", "fallback_models", "batch", "num_choices", "best_of"}
+    for key in sampling.keys() - allowed:
+        raise unknown(f"key in [sampling.{role}]", key, allowed)
+    defaults = {"max_retries": settings.retries, "attempt_timeout": settings.call_seconds}
+    if not settings.roles.get(role, settings.model).startswith("embedded/"):
+        defaults["max_connections"] = settings.concurrency
+    with explained(f"[sampling.{role}]"):
+        return GenerateConfig.model_validate(defaults | sampling)
+
+
+def _is_loopback(address: str | None) -> bool:
+    host = urlsplit(address or "").hostname or ""
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def without_secrets(text: str) -> str:
+    """Providers echo keys and addresses in their errors."""
+    for name, value in os.environ.items():
+        if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD", name, re.IGNORECASE):
+            text = text.replace(value, f"[{name}]")
+    return re.sub(r"(?<=://)[^/\s@]+@", "", text)

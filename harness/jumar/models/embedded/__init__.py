@@ -1,0 +1,1 @@
+"""SmolLM2 on onnxruntime, so that Jumar runs with no key."""

@@ -1,0 +1,88 @@
+"""Hands out episodes: from the ledger where it has them, and from a runner where it does not.
+
+Running, resuming and verifying are therefore the same code. Verifying just has no runner.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from jumar.core.episode import MOST_LOST, Episode, Slot
+from jumar.core.errors import InvalidEvidence
+from jumar.core.scaffold import Scaffold
+from jumar.core.task import Task
+from jumar.core.transcript import OUTAGE
+from jumar.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Job:
+    """`unjudged` is an earlier attempt that was played to its end and only needs grading again."""
+
+    slot: Slot
+    scaffold: Scaffold
+    task: Task
+    unjudged: Episode | None = None
+
+
+Runner = Callable[[Sequence[Job]], list[Episode]]
+
+
+class Player:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.runner: Runner | None = None
+        self._latest = latest_episodes(ledger)
+        self._stored = {task.id for task in ledger.all(Task)}
+        self._asked: Counter[tuple[str, str, str]] = Counter()
+        self._repeats: dict[tuple[str, str], Episode] = {}
+
+    def play(self, stage: str, pairs: Iterable[tuple[Scaffold, Task]]) -> list[Episode]:
+        """An episode for each pair. Each is fresh, unless the agent is known to repeat itself exactly."""
+        jobs, slots = [], []
+        for scaffold, task in pairs:
+            if repeat := self._repeats.get((scaffold.hash, task.id)):
+                slots.append(repeat.slot)
+                continue
+            self._asked[key := (stage, scaffold.hash, task.id)] += 1
+            slots.append(slot := Slot(*key, trial=self._asked[key]))
+            earlier = self._latest.get(slot)
+            if not earlier or (earlier.score is None and self.runner):
+                jobs.append(Job(slot, scaffold, task, earlier if earlier and earlier.record.ending != OUTAGE else None))
+        if jobs:
+            self._run(jobs)
+        episodes = [self._latest[slot] for slot in slots]
+        if self.ledger.start.repeatable:
+            self._repeats |= {(e.slot.scaffold, e.slot.task): e for e in episodes if e.score is not None}
+        return episodes
+
+    def play_once(self, stage: str, pairs: Sequence[tuple[Scaffold, Task]]) -> list[Episode]:
+        """As `play`, but a pair that this stage has played gets the same episode again."""
+        for scaffold, task in pairs:
+            self._asked.pop((stage, scaffold.hash, task.id), None)
+        return self.play(stage, pairs)
+
+    def _run(self, jobs: list[Job]) -> None:
+        if not self.runner:
+            raise InvalidEvidence(f"ledger.jsonl: the episode {jobs[0].slot} is missing")
+        for job in jobs:
+            if job.task.id not in self._stored:
+                self._stored.add(job.task.id)
+                self.ledger.append(job.task)
+        self._latest |= {episode.slot: episode for episode in self.runner(jobs)}
+
+
+def require_evidence(episodes: list[Episode]) -> list[Episode]:
+    """Stop where too many have no score. Nothing is decided, so resuming plays those again."""
+    lost = [episode for episode in episodes if episode.score is None]
+    if len(lost) > MOST_LOST * len(episodes):
+        raise InvalidEvidence(
+            f"{len(lost)} of {len(episodes)} episodes of {lost[0].slot.stage} have no score ({lost[0].grade.reason}); "
+            "repeat the command to resume"
+        )
+    return episodes
+
+
+def latest_episodes(ledger: Ledger) -> dict[Slot, Episode]:
+    """The episode that counts for each slot. Only one with no score is ever played again."""
+    return {episode.slot: episode for episode in ledger.all(Episode)}

@@ -1,0 +1,39 @@
+"""Live progress on standard error: episodes, spend and time left."""
+
+from rich import progress
+from rich.console import Console
+
+from jumar.core.budget import Spend
+from jumar.core.episode import Episode
+
+
+class Progress(progress.Progress):
+    """One bar for the current stage. A stage that stops early only knows its next batch, so its total grows."""
+
+    def __init__(self) -> None:
+        console = Console(stderr=True)
+        super().__init__(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(20),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("{task.fields[tally]}", markup=False),
+            progress.TimeRemainingColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            refresh_per_second=2,
+            disable=not (console.is_terminal or console.is_jupyter),
+        )
+        self._bar = self.add_task("starting", total=0, tally="")
+        self._stage, self._total, self._lost = "", 0, 0
+
+    def expect(self, stage: str, episodes: int) -> None:
+        if stage != self._stage:
+            self._stage, self._total, self._lost = stage, 0, 0
+            self.reset(self._bar, description=stage)
+        self._total += episodes
+        self.update(self._bar, total=self._total)
+
+    def count(self, episode: Episode, spent: Spend) -> None:
+        self._lost += episode.score is None
+        self.update(self._bar, advance=1, tally=f"{self._lost} with no score; {spent}" if self._lost else str(spent))

@@ -1,0 +1,107 @@
+"""Check everything that can be checked for free, then open a bundle to spend into, and seal it whatever happens."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from jumar.bundle import Bundle
+from jumar.core.errors import BadInput
+from jumar.core.hashing import digest
+from jumar.core.scaffold import Scaffold
+from jumar.core.seed import Seed
+from jumar.core.settings import Settings
+from jumar.core.suite import Suite
+from jumar.core.task import Task
+from jumar.ledger.events import FORMAT, Command, Opened, Start
+from jumar.models.cast import cast, without_secrets
+from jumar.player import Player
+from jumar.report import page
+from jumar.run.agents import load_agent
+from jumar.run.provenance import provenance
+from jumar.run.runner import running
+from jumar.textfiles import write_seeds
+
+# These change how fast or how far a run goes, and not what it measures.
+FREE_TO_CHANGE: Any = {
+    **dict.fromkeys(["budget", "prices", "concurrency", "retries", "call_seconds", "scaffold"], True),
+    "evolve": {"generations"},
+}
+
+
+class Recording:
+    def __init__(self, settings: Settings, suite: Suite, tasks: Sequence[Task], scaffolds: Sequence[Scaffold]) -> None:
+        self.settings, self.suite, self.tasks, self.scaffolds = settings, suite, tasks, scaffolds
+        self.agent = load_agent(settings.agent)
+        self.actors = cast(settings, {role for task in tasks for role in suite.roles(task)})
+
+    @cached_property
+    def repeatable(self) -> bool:
+        """Only a built-in agent is known to add no chance of its own."""
+        return self.agent.__module__.startswith("jumar_agents.") and all(a.repeatable for a in self.actors.values())
+
+    @contextmanager
+    def open(
+        self, out: Path, command: Command, *, seed: int = 0, trials: int = 1, seeds: Sequence[Seed] = ()
+    ) -> Iterator[Bundle]:
+        start = Start(
+            FORMAT,
+            command,
+            self.suite.name,
+            self.suite.version,
+            tuple(scaffold.hash for scaffold in self.scaffolds),
+            seed,
+            trials,
+            repeatable=command != "run" and self.repeatable,
+            seeds=digest(seeds),
+            tasks=digest(self.tasks),
+        )
+        opened = Opened(
+            datetime.now(UTC).isoformat(timespec="seconds"),
+            Settings.model_validate_json(without_secrets(self.settings.model_dump_json(exclude={"scaffold"}))),
+            provenance(self.suite, self.agent, self.actors),
+        )
+        with Bundle.write(out) as bundle:
+            if bundle.ledger.events:
+                _check_resume(bundle, start, opened)
+            bundle.unseal()
+            if not bundle.ledger.events:
+                bundle.ledger.append(start)
+            if not bundle.ledger.all(Opened):
+                self._furnish(bundle, seeds)
+            bundle.ledger.append(opened)
+            try:
+                yield bundle
+            finally:
+                bundle.seal(page(bundle))
+
+    @contextmanager
+    def live(self, bundle: Bundle, player: Player) -> Iterator[None]:
+        """Let `player` run the episodes that the ledger lacks."""
+        with running(self.suite, self.agent, self.actors, self.settings, bundle.ledger, bundle.folder / "logs") as run:
+            player.runner = run
+            yield
+
+    def _furnish(self, bundle: Bundle, seeds: Sequence[Seed]) -> None:
+        for scaffold in self.scaffolds:
+            bundle.keep(scaffold)
+        write_seeds(seeds, bundle.folder / "seeds")
+        for task in self.tasks[len(bundle.ledger.all(Task)) :]:
+            bundle.ledger.append(task)
+
+
+def _check_resume(bundle: Bundle, start: Start, opened: Opened) -> None:
+    first = next(iter(bundle.ledger.all(Opened)), opened)
+    was, now = _question(bundle.ledger.start, first), _question(start, opened)
+    for key in now:
+        if was[key] != now[key]:
+            hashed = key in ("suite_version", "scaffolds", "seeds", "tasks", "agent's code")
+            difference = f"other {key}" if hashed else f"{key} = {was[key]!r}, not {now[key]!r}"
+            raise BadInput(f"{bundle.folder} was started with {difference}; restore that, or choose another --out")
+
+
+def _question(start: Start, opened: Opened) -> dict[str, Any]:
+    own_code = opened.provenance["agent"] if "@" in opened.settings.agent else None
+    return opened.settings.model_dump(exclude=FREE_TO_CHANGE) | vars(start) | {"agent's code": own_code}

@@ -1,0 +1,91 @@
+from dataclasses import dataclass
+
+from jumar.core.episode import Episode
+from jumar.core.errors import BadInput, unknown
+from jumar.ledger import Ledger
+from jumar.ledger.events import Decision, Milestone, Proposal, Rollback
+from jumar.report.words import in_words, percent
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """A campaign as its ledger tells it."""
+
+    ledger: Ledger
+
+    def __post_init__(self) -> None:
+        if not self.ledger.events or self.ledger.start.command != "evolve":
+            raise BadInput("this bundle is not a campaign")
+
+    @property
+    def history(self) -> list[Decision | Rollback]:
+        return [event for event in self.ledger.events if isinstance(event, Decision | Rollback)]
+
+    @property
+    def champions(self) -> dict[str, int]:
+        """Each champion's hash, and the generation that promoted it."""
+        promoted = {d.candidate: d.generation for d in self.ledger.all(Decision) if d.promoted and d.candidate}
+        return {self.ledger.start.scaffolds[0]: 0} | promoted
+
+    @property
+    def champion(self) -> str:
+        for event in reversed(self.history):
+            if isinstance(event, Rollback):
+                return event.scaffold
+            if event.promoted and event.candidate:
+                return event.candidate
+        return self.ledger.start.scaffolds[0]
+
+    @property
+    def milestone(self) -> Milestone | None:
+        """The held-out result of the current champion, if it has one."""
+        champion = self.champion
+        return next((found for found in self.ledger.all(Milestone) if found.champion == champion), None)
+
+    def earlier_champion(self, name: str | None) -> str:
+        """By generation or the start of its hash. By default, the one that the current champion beat."""
+        champion = self.champion
+        if name is None:
+            found = [d.champion for d in self.ledger.all(Decision) if d.promoted and d.candidate == champion]
+            if not found:
+                raise BadInput("the champion is the first scaffold, so there is no earlier one")
+        else:
+            found = [h for h, n in self.champions.items() if name == str(n) or (len(name) > 3 and h.startswith(name))]
+            if not found:
+                raise unknown("champion", name, (f"{n} ({hash[:8]})" for hash, n in self.champions.items()))
+        if found[0] == champion:
+            raise BadInput(f"{champion[:8]} is already the champion")
+        return found[0]
+
+    def describe(self, event: Decision | Rollback) -> str:
+        if isinstance(event, Rollback):
+            return f"Rolled back to {event.scaffold[:8]}" + (f": {event.reason}" if event.reason else "")
+        change = self.ledger.all(Proposal)[event.generation - 1].change
+        if not event.candidate:
+            return f"Generation {event.generation}: {change}"
+        fate = "PROMOTED over" if event.promoted else "refused, keeping"
+        head = f"Generation {event.generation}: {change}\n  {event.candidate[:8]} {fate} {event.champion[:8]}"
+        return "\n".join([head, *(f"    {check}: {in_words(verdict)}" for check, verdict in event.verdicts.items())])
+
+    def summary(self) -> dict[str, object]:
+        result = self.milestone
+        return {
+            "promotions": len(self.champions) - 1,
+            "episodes": len(self.ledger.all(Episode)),
+            "heldout_start": result and result.start_score,
+            "heldout_champion": result and result.champion_score,
+            "champion": self.champion,
+            "generations": len(self.ledger.all(Decision)),
+            **vars(self.ledger.spend),
+        }
+
+    def closing(self) -> list[str]:
+        summary = self.summary()
+        lines = [
+            f"Champion {self.champion[:8]}: {summary['promotions']} promoted of {summary['generations']} proposed.",
+            f"Spent: {summary['episodes']:,} episodes, {self.ledger.spend}.",
+        ]
+        if result := self.milestone:
+            scores = f"{percent(result.start_score)} at the start, {percent(result.champion_score)} for the champion"
+            lines.append(f"Held-out tasks: {scores}.\n    {in_words(result.verdict)}")
+        return lines

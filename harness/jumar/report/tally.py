@@ -1,0 +1,58 @@
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+
+from jumar.core.episode import MOST_LOST, Episode
+from jumar.core.rates import pass_hat
+from jumar.core.task import Task
+from jumar.ledger import Ledger
+from jumar.player import latest_episodes
+from jumar.report.words import percent
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A run as its ledger tells it."""
+
+    ledger: Ledger
+
+    @cached_property
+    def episodes(self) -> list[Episode]:
+        return list(latest_episodes(self.ledger).values())
+
+    @property
+    def errors(self) -> list[Episode]:
+        return [episode for episode in self.episodes if episode.score is None]
+
+    @property
+    def valid(self) -> bool:
+        return len(self.errors) <= MOST_LOST * len(self.episodes)
+
+    def summary(self) -> dict[str, int | float]:
+        return {
+            "episodes": len(self.episodes),
+            "passed": sum(episode.score == 1 for episode in self.episodes),
+            "errors": len(self.errors),
+            "pending": len(self.ledger.all(Task)) * self.ledger.start.trials - len(self.episodes),
+            **vars(self.ledger.spend),
+        }
+
+    def lines(self) -> list[str]:
+        summary, scores = self.summary(), defaultdict(list)
+        for episode in self.episodes:
+            if episode.score is not None:
+                scores[episode.slot.task].append(episode.score)
+        graded, planned = summary["episodes"] - summary["errors"], summary["episodes"] + summary["pending"]
+        lines = [f"{self.ledger.start.suite}: {graded} of {planned} graded, {summary['passed']} passed."]
+        if scores and graded >= (1 - MOST_LOST) * planned:
+            trials = range(2, min(map(len, scores.values())) + 1)
+            rates = [f"pass^{k} {percent(pass_hat(scores.values(), k))}" for k in trials]
+            lines.append(", ".join([f"Mean score {percent(fmean(map(fmean, scores.values())))}", *rates]) + ".")
+        harms = Counter(name for e in self.episodes for name, hit in e.grade.violations.items() if hit)
+        lines += [f"Violations of {name}: {count}." for name, count in harms.items()]
+        causes = Counter(episode.grade.reason[:200] for episode in self.errors).most_common(3)
+        lines += [f"No score for {count}: {cause}" for cause, count in causes]
+        crashes = Counter(e.record.error[:200] for e in self.episodes if e.record.error and e.score is not None)
+        lines += [f"{count} failed because {cause}" for cause, count in crashes.most_common(3)]
+        return [*lines, f"Spent: {self.ledger.spend}."]

@@ -1,0 +1,1 @@
+"""The one place that starts Inspect and turns what happens there into episodes."""

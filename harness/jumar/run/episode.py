@@ -1,0 +1,65 @@
+"""Play one episode, and decide whose fault it was if it broke."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from inspect_ai.agent import AgentState
+
+from jumar.core.episode import Episode
+from jumar.core.suite import Chat, Suite
+from jumar.core.transcript import AGENT_ERROR, AGENT_STOP, OUTAGE, Record, Tool
+from jumar.models.cast import Actor, without_secrets
+from jumar.player import Job
+from jumar.run.agents import AgentFactory
+from jumar.run.messages import RoleChat
+from jumar.run.meter import Meter, OverLimit, Tab, current_tab
+from jumar.run.world import World, current_world
+
+
+@dataclass(frozen=True)
+class Stagehand:
+    suite: Suite
+    agent: AgentFactory
+    actors: Mapping[str, Actor]
+    meter: Meter
+
+    async def play(self, job: Job, state: AgentState) -> Episode | None:
+        """None when the budget ran out first, which says nothing about the agent."""
+        began = time.monotonic()
+        current_tab.set(tab := Tab())
+        if job.unjudged:
+            tab.spend, tab.agent_spend = job.unjudged.spend, job.unjudged.agent_spend
+        record = replace(job.unjudged.record, error="") if job.unjudged else await self._act(job, state, tab)
+        if record is None:
+            return None
+        if record.ending not in (OUTAGE, AGENT_ERROR):
+            try:
+                record = replace(record, judgments=await self.suite.judge(job.task, record, self._chat))
+            except Exception as error:
+                record = replace(record, error=tab.outage or without_secrets(f"the judge failed: {error}"))
+        grade = self.suite.grade(job.task, record)
+        return Episode(job.slot, record, grade, tab.spend, tab.agent_spend, round(time.monotonic() - began, 3))
+
+    async def _act(self, job: Job, state: AgentState, tab: Tab) -> Record | None:
+        environment = self.suite.open(job.task, self._chat)
+        current_world.set(world := World(environment, job.scaffold))
+        fault = ""
+        try:
+            state.messages = await world.start()
+            state.messages = (await self.agent(job.scaffold)(state)).messages
+        except OverLimit as error:
+            fault = str(error)
+        except Exception as error:
+            fault = without_secrets(f"the agent crashed: {type(error).__name__}: {error}")
+        transcript = tuple(environment.transcript)
+        if environment.ending and not world.outage:
+            return Record(transcript, environment.ending)
+        if self.meter.stopped:
+            return None
+        if outage := tab.outage or world.outage:
+            return Record(transcript, OUTAGE, error=outage)
+        return Record(transcript, AGENT_ERROR if fault else AGENT_STOP, error=fault)
+
+    def _chat(self, role: str, system: str, tools: Sequence[Tool] = ()) -> Chat:
+        return RoleChat(self.actors[role].model, system, tools)

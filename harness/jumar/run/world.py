@@ -1,0 +1,89 @@
+"""What an agent can see and do. The scaffold's rules are enforced here, so no agent can skip them."""
+
+from collections.abc import Awaitable
+from contextvars import ContextVar
+
+from inspect_ai.model import ChatMessage, ChatMessageAssistant
+from inspect_ai.tool import ToolInfo
+
+from jumar.core.scaffold import Scaffold
+from jumar.core.suite import Environment
+from jumar.core.transcript import Message
+from jumar.models.cast import without_secrets
+from jumar.run.messages import for_inspect, plain, tool_info
+from jumar.run.meter import OverLimit
+
+MOST_REFUSALS = 10
+
+
+class World:
+    """One episode, from the agent's side."""
+
+    def __init__(self, environment: Environment, scaffold: Scaffold) -> None:
+        self._environment, self._scaffold = environment, scaffold
+        self._said = ""
+        self._refusals = 0
+        self.outage = ""
+
+    @property
+    def instructions(self) -> str:
+        """The suite's own system prompt, such as a domain's policy."""
+        return self._environment.instructions
+
+    @property
+    def done(self) -> bool:
+        return self._environment.ending is not None or bool(self.outage)
+
+    @property
+    def tools(self) -> list[ToolInfo]:
+        """The tools that the rules allow now, with the scaffold's descriptions."""
+        withheld, texts = self._withheld(), self._scaffold.tool_descriptions
+        infos = (tool_info(tool) for tool in self._environment.tools if tool.name not in withheld)
+        return [
+            info.model_copy(update={"description": texts[info.name]}) if info.name in texts else info for info in infos
+        ]
+
+    async def start(self) -> list[ChatMessage]:
+        return for_inspect(await self._hear(self._environment.start()))
+
+    async def step(self, message: ChatMessageAssistant) -> list[ChatMessage]:
+        """Run the message's tool calls, or say its words to the user, and return what comes back."""
+        if self.done:
+            raise OverLimit("the agent acted after its episode had ended")
+        action = plain(message)
+        if refusal := self._refusal(message):
+            self._refusals += 1
+            if self._refusals >= MOST_REFUSALS:
+                raise OverLimit(f"{MOST_REFUSALS} of the agent's messages were refused; the last: {refusal}")
+            seen = [Message("tool", f"Error: {refusal}. Nothing was run.", call_id=call.id) for call in action.calls]
+        else:
+            seen = await self._hear(self._environment.step(action))
+        return for_inspect(seen, action.calls)
+
+    async def _hear(self, turn: Awaitable[list[Message]]) -> list[Message]:
+        try:
+            seen = await turn
+        except Exception as error:
+            self.outage = without_secrets(f"the environment failed: {type(error).__name__}: {error}")
+            raise
+        self._said += "".join(f"{message.text}\n" for message in seen if message.role == "user")
+        return seen
+
+    def _withheld(self) -> set[str]:
+        return {rule.tool for rule in self._scaffold.tool_rules if not rule.allows(self._said)}
+
+    def _refusal(self, message: ChatMessageAssistant) -> str:
+        for call in message.tool_calls or ():
+            if call.function in self._withheld():
+                return f"the rules do not allow {call.function} here"
+            if call.parse_error:
+                return f"the arguments of {call.function} are not valid JSON"
+        return ""
+
+
+current_world: ContextVar[World] = ContextVar("world")
+
+
+def world() -> World:
+    """The world of the episode that is calling."""
+    return current_world.get()
