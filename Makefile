@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SEED ?= 0
 
-.PHONY: setup demo test lint lock
+.PHONY: setup demo tau2 test lint lock
 
 setup: $(READY)
 
@@ -15,8 +15,21 @@ $(READY): pyproject.toml constraints.txt
 demo: $(READY)
 	$(BIN)/jumar evolve --seed $(SEED) --out artifacts/demo-$(SEED)
 
+# For example: make tau2 MODEL=openai/gpt-4.1 USER_MODEL=openai/gpt-4.1 ARGS='--budget usd=20 --trials 4'
+# A model that is not named here comes from jumar.toml.
+DOMAINS ?= airline retail telecom
+JUDGE_MODEL ?= $(USER_MODEL)
+TAU2_OUT ?= artifacts/tau2
+tau2: $(READY)
+	$(if $(FROM),$(BIN)/jumar data add tau2 --from $(FROM))
+	for domain in $(DOMAINS); do \
+		$(BIN)/jumar run tau2/$$domain $(MODEL:%=--model %) $(USER_MODEL:%=--role user=%) \
+			$(JUDGE_MODEL:%=--role judge=%) --out $(TAU2_OUT)/$$domain $(ARGS) || exit; \
+	done
+	$(BIN)/jumar regrade $(DOMAINS:%=$(TAU2_OUT)/%)
+
 test: $(READY)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 lint: $(READY)
 	$(BIN)/ruff check .

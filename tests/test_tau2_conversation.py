@@ -20,6 +20,7 @@ from tau2_support import (
     needs_shared,
     raw_results,
     required,
+    rulings,
     suite_and_tasks,
 )
 
@@ -152,10 +153,6 @@ def judged(answer):
     suite, tasks = suite_and_tasks("retail")
     task = tasks["46"]
     return asyncio.run(suite.judge(task, finished(task, required(task)), Script(answer)))["nl_assertions"]
-
-
-def rulings(*met):
-    return json.dumps({"results": [{"expectedOutcome": "x", "reasoning": "y", "metExpectation": each} for each in met]})
 
 
 @needs_shared

@@ -1,14 +1,12 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
 
 from jumar.core.episode import MOST_LOST, Episode
-from jumar.core.rates import pass_hat
+from jumar.core.rates import rates_in_words
 from jumar.core.task import Task
 from jumar.ledger import Ledger
 from jumar.player import latest_episodes
-from jumar.report.words import percent
 
 
 @dataclass(frozen=True)
@@ -46,9 +44,7 @@ class Tally:
         graded, planned = summary["episodes"] - summary["errors"], summary["episodes"] + summary["pending"]
         lines = [f"{self.ledger.start.suite}: {graded} of {planned} graded, {summary['passed']} passed."]
         if scores and graded >= (1 - MOST_LOST) * planned:
-            trials = range(2, min(map(len, scores.values())) + 1)
-            rates = [f"pass^{k} {percent(pass_hat(scores.values(), k))}" for k in trials]
-            lines.append(", ".join([f"Mean score {percent(fmean(map(fmean, scores.values())))}", *rates]) + ".")
+            lines.append(rates_in_words(scores.values()))
         harms = Counter(name for e in self.episodes for name, hit in e.grade.violations.items() if hit)
         lines += [f"Violations of {name}: {count}." for name, count in harms.items()]
         causes = Counter(episode.grade.reason[:200] for episode in self.errors).most_common(3)

@@ -1,8 +1,8 @@
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from jumar.core.episode import Grade
+from jumar.core.episode import Episode, Grade
 from jumar.core.hashing import digest
 from jumar.core.suite import Chats, Environment, Suite
 from jumar.core.task import Task
@@ -14,6 +14,7 @@ from jumar.suites.tau2.grader import FINISHED, grader_for
 from jumar.suites.tau2.judge import ask_judge
 from jumar.suites.tau2.pack import PACK, read_tasks
 from jumar.suites.tau2.rubric import VERDICTS, Criteria, Rubric
+from jumar.suites.tau2.summary import summarise_failures
 
 GRADER = 1
 
@@ -56,6 +57,9 @@ class Tau2(Suite):
         """The agent's part. In telecom the user has a part too."""
         actions = _criteria(task).actions or ()
         return tuple(Call(action.name, action.arguments) for action in actions if action.requestor == "assistant")
+
+    def summarise(self, tasks: Sequence[Task], episodes: Sequence[Episode]) -> list[str]:
+        return summarise_failures(episode.grade for episode in episodes)
 
     def assess(self, task: Task, record: Record) -> Grade:
         return grader_for(self.domain, task).grade(record)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from jumar.core.errors import BadInput
 from jumar.core.transcript import Call, Message
 from jumar.suites.tau2.domains import Domain, State, toolkits
 from jumar.suites.tau2.rubric import Assertion, Function, Side
@@ -21,7 +22,10 @@ class World:
         self.domain, self.instance = domain, domain.instance()
         self.toolkits = toolkits(self.instance)
         for function in setup:
-            self._run(function)
+            try:
+                self._run(function)
+            except Exception as error:
+                raise BadInput(f"a task cannot be set up: {function.func_name}: {error}") from error
 
     def answer(self, side: Side, call: Call) -> Message:
         try:
@@ -39,6 +43,8 @@ class World:
         return ""
 
     def holds(self, assertion: Assertion) -> bool:
+        if not hasattr(self.toolkits.get(assertion.env_type), assertion.func_name):
+            raise BadInput(f"a task asserts {assertion.func_name}, which {self.domain.name} does not have")
         try:
             return bool(self._run(assertion) == assertion.assert_value)
         except Exception:  # Some say no by raising, and a bad call can leave a state that none can read.
