@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -49,3 +49,9 @@ class Episode:
     @property
     def score(self) -> float | None:
         return self.grade.score
+
+
+def episode_prices(episodes: Iterable[Episode]) -> dict[str, float]:
+    """What a scored episode costs on average, by unit."""
+    spends = [episode.spend for episode in episodes if episode.score is not None]
+    return {unit: total / len(spends) for unit, total in vars(sum(spends, Spend())).items()} if spends else {}

@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -21,3 +22,7 @@ class Seed:
     def around(self, task: Task) -> Task:
         id = f"{task.id}+{self.dimension}/{self.name}"
         return replace(task, id=id, prompt=self.text.replace(REQUEST, task.prompt), splits=())
+
+
+def seeds_for(dimension: str, use: str, seeds: Iterable[Seed]) -> list[Seed]:
+    return [seed for seed in seeds if (seed.dimension, seed.use) == (dimension, use)]

@@ -1,5 +1,6 @@
 """The shape of `jumar.toml`. docs/settings.md explains each key."""
 
+from math import inf
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -33,17 +34,25 @@ class GateSettings(Strict):
     alpha: ErrorRate = 0.05
     power: Share = 0.8
     min_gain: Share = 0.10
+    goal: Literal["better", "no-worse", "cheaper"] = "better"
+    margin: Share = 0.05
+    must_pass: tuple[str, ...] = ()
 
 
 class Floor(Strict):
     margin: Share = 0.10
     alpha: ErrorRate = 0.05
 
+    @property
+    def as_gate(self) -> GateSettings:
+        return GateSettings(goal="no-worse", margin=self.margin, alpha=self.alpha)
+
 
 class EvolveSettings(Strict):
     generations: NonNegativeInt = 4
     search_tasks: PositiveInt = 64
     screen_tasks: PositiveInt = 24
+    false_promotions: Share | None = None
 
 
 class Settings(Strict):
@@ -63,3 +72,9 @@ class Settings(Strict):
     gate: GateSettings = GateSettings()
     floors: dict[Dimension, Floor] = Field(default_factory=dict)
     evolve: EvolveSettings = EvolveSettings()
+
+    @property
+    def campaign_gate(self) -> GateSettings:
+        """The gate of each generation. A bound on the whole campaign's error is shared out evenly."""
+        share = (self.evolve.false_promotions or inf) / max(self.evolve.generations, 1)
+        return self.gate.model_copy(update={"alpha": min(self.gate.alpha, share)})

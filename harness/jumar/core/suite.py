@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from jumar.core.episode import Dimension, Episode, Grade
-from jumar.core.task import Task
+from jumar.core.task import BASE, Task
 from jumar.core.transcript import AGENT_ERROR, AGENT_STOP, OUTAGE, Call, Message, Record, Tool
 
 
@@ -56,6 +56,11 @@ class Suite(ABC):
     @abstractmethod
     def assess(self, task: Task, record: Record) -> Grade:
         """Grade a record by the benchmark's rules, with no model. Callers use `grade`."""
+
+    def tool_names(self) -> set[str]:
+        """Every tool that some task offers the agent."""
+        unused: Any = lambda *chat: None  # noqa: E731
+        return {tool.name for task in self.tasks() if BASE in task.splits for tool in self.open(task, unused).tools}
 
     def provenance(self) -> Mapping[str, Any]:
         """The hashes of the packs and prompts that live episodes use."""

@@ -2,9 +2,9 @@ from dataclasses import dataclass
 
 from jumar.core.episode import Episode
 from jumar.core.errors import BadInput, unknown
+from jumar.core.words import in_words, percent
 from jumar.ledger import Ledger
-from jumar.ledger.events import Decision, Milestone, Proposal, Rollback
-from jumar.report.words import in_words, percent
+from jumar.ledger.events import Decision, Milestone, Opened, Proposal, Rollback
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,12 @@ class Lineage:
         champion = self.champion
         return next((found for found in self.ledger.all(Milestone) if found.champion == champion), None)
 
+    @property
+    def false_promotions(self) -> float:
+        """How many to expect, at most, if no candidate that reached the gate was better."""
+        alpha = self.ledger.all(Opened)[0].settings.campaign_gate.alpha
+        return round(alpha * sum("gate" in decision.verdicts for decision in self.ledger.all(Decision)), 6)
+
     def earlier_champion(self, name: str | None) -> str:
         """By generation or the start of its hash. By default, the one that the current champion beat."""
         champion = self.champion
@@ -76,6 +82,7 @@ class Lineage:
             "heldout_champion": result and result.champion_score,
             "champion": self.champion,
             "generations": len(self.ledger.all(Decision)),
+            "false_promotions": self.false_promotions,
             **vars(self.ledger.spend),
         }
 
@@ -83,6 +90,7 @@ class Lineage:
         summary = self.summary()
         lines = [
             f"Champion {self.champion[:8]}: {summary['promotions']} promoted of {summary['generations']} proposed.",
+            f"Had no candidate been better, expect at most {self.false_promotions:g} false promotions.",
             f"Spent: {summary['episodes']:,} episodes, {self.ledger.spend}.",
         ]
         if result := self.milestone:

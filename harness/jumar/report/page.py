@@ -1,6 +1,8 @@
 from html import escape
 
 from jumar.bundle import Bundle
+from jumar.core.words import in_words
+from jumar.ledger.events import Decision
 from jumar.player import latest_episodes
 from jumar.report.lineage import Lineage
 from jumar.report.tally import Tally
@@ -30,6 +32,8 @@ def page(bundle: Bundle) -> str:
     if ledger.start.command == "evolve":
         lineage = Lineage(ledger)
         lines = [*lineage.closing(), *map(lineage.describe, lineage.history)]
+    elif ledger.start.command == "compare":
+        lines = [f"{check}: {in_words(v)}" for d in ledger.all(Decision) for check, v in d.verdicts.items()]
     else:
         lines = Tally(ledger).lines()
     missed = [episode for episode in latest_episodes(ledger).values() if episode.score != 1][:MOST_ROWS]
