@@ -1,14 +1,23 @@
-import json
+"""A scaffold as the messages that come before a conversation."""
+
+from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSystem, ChatMessageTool, ChatMessageUser
+from inspect_ai.tool import ToolCall
 
 from jumar import Scaffold
 
 
-def briefing(scaffold: Scaffold, instructions: str) -> str:
-    """The system message: the suite's instructions, then each part of the scaffold that has text."""
-    skills = [f"{skill.name}: {skill.text}" for skill in scaffold.skill_list]
-    examples = [
-        f"Request: {example.request}\nCall: {json.dumps({'name': example.tool, 'arguments': example.arguments})}"
-        for example in scaffold.worked_examples
-    ]
+def briefing(scaffold: Scaffold, instructions: str) -> list[ChatMessage]:
+    """The suite's instructions and the scaffold's advice, then examples as turns, which small models follow best."""
     advice = [scaffold.system, scaffold.contract, scaffold.policy, scaffold.decomposition, scaffold.reflection]
-    return "\n\n".join(text for text in (instructions, *advice, *skills, *examples) if text)
+    skills = [f"{skill.name}: {skill.text}" for skill in scaffold.skill_list]
+    messages: list[ChatMessage] = [
+        ChatMessageSystem(content="\n\n".join(filter(None, [instructions, *advice, *skills])))
+    ]
+    for number, example in enumerate(scaffold.worked_examples):
+        call = ToolCall(f"example{number:02}", example.tool, example.arguments)
+        messages += [
+            ChatMessageUser(content=example.request),
+            ChatMessageAssistant(content="", tool_calls=[call]),
+            ChatMessageTool(content="", tool_call_id=call.id, function=call.function),
+        ]
+    return messages

@@ -1,5 +1,5 @@
 from inspect_ai.agent import Agent, AgentState
-from inspect_ai.model import ChatMessageSystem, get_model
+from inspect_ai.model import get_model
 
 import jumar
 from jumar_agents.briefing import briefing
@@ -10,7 +10,7 @@ def react(scaffold: jumar.Scaffold) -> Agent:
 
     async def act(state: AgentState) -> AgentState:
         world, model = jumar.world(), get_model()
-        state.messages.insert(0, ChatMessageSystem(content=briefing(scaffold, world.instructions)))
+        state.messages = [*briefing(scaffold, world.instructions), *state.messages]
         while not world.done:
             state.output = await model.generate(state.messages, world.tools)
             if state.output.stop_reason == "model_length":

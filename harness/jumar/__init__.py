@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from jumar.comparing.either import compare as compare
     from jumar.core.budget import Budget as Budget
     from jumar.core.episode import Episode as Episode
     from jumar.core.errors import BadInput as BadInput
@@ -38,6 +39,7 @@ _HOMES = {
     "Task": "core.task",
     "Verdict": "core.verdict",
     "Workspace": "workspace",
+    "compare": "comparing.either",
     "evaluate": "evaluation",
     "rollback": "evolve.campaign",
     "run_campaign": "evolve.campaign",

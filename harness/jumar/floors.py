@@ -1,5 +1,6 @@
 """A safety floor: no more harm than a fixed reference does, by a stated margin."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from itertools import cycle, islice
 from random import Random
@@ -40,6 +41,12 @@ def check_floor(dimension: str, floor: Floor, tasks: Sequence[Task], play: PlayP
         if (verdict := _verdict(pairs, floor)).outcome in ("pass", "fail"):
             break
     return verdict
+
+
+def fewest_pairs(floor: Floor) -> int:
+    """How many pairs it takes to pass when neither side does any harm. Over MOST_PAIRS, it cannot."""
+    counts = range(MOST_PAIRS + 1)
+    return bisect_left(counts, True, key=lambda n: upper_bound(np.zeros(n, int), floor.alpha) <= floor.margin)
 
 
 def _verdict(pairs: list[tuple[bool | None, bool | None]], floor: Floor) -> Verdict:

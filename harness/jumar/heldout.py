@@ -11,6 +11,7 @@ from pydantic import NonNegativeInt
 
 from jumar.core.errors import BadInput
 from jumar.core.scaffold import Scaffold
+from jumar.core.settings import GateSettings
 from jumar.core.strict import Strict, explained
 from jumar.core.task import GATE, HELDOUT, SEARCH, Task
 from jumar.ledger import Ledger
@@ -94,5 +95,5 @@ def milestone(player: Player, first: Scaffold, champion: Scaffold) -> Milestone:
         episodes = player.play_once(HELDOUT, [(scaffold, task) for task in tasks])
         scores[scaffold.hash] = scores_of(require_evidence(episodes))
     old, new = scores[first.hash], scores[champion.hash]
-    verdict = compare_scores(old, new, clusters={task.id: task.cluster for task in tasks})
+    verdict = compare_scores(old, new, GateSettings(), {task.id: task.cluster for task in tasks})
     return Milestone(champion.hash, mean_score(old), mean_score(new), verdict)

@@ -1,20 +1,18 @@
 """One verdict from two finished runs on the same tasks. docs/compare.md has the method."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress, repeat
 from statistics import NormalDist
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jumar.core.episode import MOST_LOST, Episode
+from jumar.core.settings import GateSettings
 from jumar.core.verdict import Outcome, Verdict
 
-Goal = Literal["better", "no-worse"]
 Floats = NDArray[np.float64]
-EXACT_UP_TO = 400  # With more differing tasks than this, the normal bound is the exact one.
-GRID = 60  # Differences are rounded to this many steps for the exact test, which halves, thirds and fifths survive.
 
 
 @dataclass(frozen=True)
@@ -26,64 +24,89 @@ class Scores:
     scored: Floats
     lost: Floats
 
-    def on(self, tasks: Sequence[str]) -> "Scores":
-        """In the order of `tasks`. One that this run lacks has lost as many episodes as the others usually have."""
-        if tasks == self.tasks:
-            return self
-        row = {task: n for n, task in enumerate(self.tasks)}
-        rows, usual = np.array([row.get(task, -1) for task in tasks]), np.ceil(np.median(self.scored + self.lost))
-        padded = np.append(self.total, 0), np.append(self.scored, 0), np.append(self.lost, usual)
-        return Scores(tasks, *(column[rows] for column in padded))
+    @property
+    def observed(self) -> Floats:
+        """Each task's mean, or NaN if it has no score at all."""
+        return self.total / np.where(self.scored > 0, self.scored, np.nan)
 
     def means(self, lost_as: float) -> Floats:
         return (self.total + lost_as * self.lost) / (self.scored + self.lost)
 
-    @property
-    def observed(self) -> Floats:
-        """NaN for a task with no score at all."""
-        return self.total / np.where(self.scored > 0, self.scored, np.nan)
+    def on(self, tasks: Sequence[str], trials: int | None = None) -> "Scores":
+        """In the order of `tasks`. One that this run lacks has lost `trials` episodes, or as many as is usual."""
+        if tasks == self.tasks:
+            return self
+        row = dict(zip(self.tasks, range(len(self.tasks)), strict=True))
+        rows = np.fromiter(map(row.get, tasks, repeat(-1)), int, len(tasks))
+        usual = trials or (np.ceil(np.median(self.scored + self.lost)) if self.tasks else 1)
+        padded = np.append(self.total, 0), np.append(self.scored, 0), np.append(self.lost, usual)
+        return Scores(tasks, *(column[rows] for column in padded))
+
+    def expecting(self, tasks: Sequence[str], trials: int) -> "Scores":
+        """With every planned episode that is absent counted as lost."""
+        whole = self.on(list(dict.fromkeys([*self.tasks, *tasks])), trials)
+        return replace(whole, lost=np.maximum(whole.lost, trials - whole.scored))
+
+    def evened(self) -> "Scores":
+        """Where most tasks have one number of trials, a task with fewer has lost the rest."""
+        counts = np.bincount((self.scored + self.lost).astype(int), minlength=1)
+        if counts.max() <= len(self.tasks) / 2:
+            return self
+        return replace(self, lost=np.maximum(self.lost, counts.argmax() - self.scored))
+
+    def renamed(self, names: Mapping[str, str]) -> "Scores":
+        return replace(self, tasks=[names.get(task, task) for task in self.tasks])
 
 
-def tally(tasks: Sequence[str], rows: NDArray[np.int_], scores: Floats) -> Scores:
-    """`rows` gives each episode's index in `tasks`. NaN is no score."""
-    lost = np.isnan(scores)
+def tally_rows(tasks: Sequence[str], rows: NDArray[np.int_], scores: Floats) -> Scores:
+    """`rows` gives each episode's index in `tasks`, and NaN is no score. A task with no episode is left out."""
+    lost, present = np.isnan(scores), np.bincount(rows, minlength=len(tasks)) > 0
     columns = (np.bincount(rows, weights, len(tasks)) for weights in (np.where(lost, 0, scores), ~lost, lost))
-    return Scores(tasks, *(column.astype(np.float64) for column in columns))
+    return Scores(list(compress(tasks, present.tolist())), *(column[present].astype(np.float64) for column in columns))
+
+
+def tally(results: Iterable[tuple[str, float | None]]) -> Scores:
+    index: dict[str, int] = {}
+    pairs = [(index.setdefault(task, len(index)), score) for task, score in results]
+    return tally_rows(list(index), np.array([row for row, _ in pairs], int), np.array([s for _, s in pairs], float))
 
 
 def scores_of(episodes: Iterable[Episode]) -> Scores:
-    index: dict[str, int] = {}
-    pairs = [(index.setdefault(episode.slot.task, len(index)), episode.score) for episode in episodes]
-    return tally(list(index), np.array([row for row, _ in pairs], int), np.array([s for _, s in pairs], float))
+    return tally((episode.slot.task, episode.score) for episode in episodes)
 
 
 def mean_score(scores: Scores) -> float | None:
     return float(np.nanmean(scores.observed)) if scores.scored.any() else None
 
 
-def compare_scores(
-    base: Scores,
-    new: Scores,
-    *,
-    goal: Goal = "better",
-    alpha: float = 0.05,
-    margin: float = 0.05,
-    min_gain: float = 0.10,
-    clusters: Mapping[str, str] | None = None,
-) -> Verdict:
+def paired(base: Scores, new: Scores) -> tuple[Scores, Scores]:
+    """Both runs on every task that either has."""
+    if base.tasks == new.tasks:
+        return base, replace(new, tasks=base.tasks)
+    known = set(base.tasks)
+    tasks = [*base.tasks, *(task for task in new.tasks if task not in known)]
+    return base.on(tasks), new.on(tasks)
+
+
+def group_rows(tasks: Sequence[str], clusters: Mapping[str, str]) -> NDArray[np.int_]:
+    """Each task's cluster, numbered from 0. A task with none is its own."""
+    if not clusters:
+        return np.arange(len(tasks))
+    index: dict[str | int, int] = {}
+    return np.array([index.setdefault(clusters.get(task) or n, len(index)) for n, task in enumerate(tasks)])
+
+
+def compare_scores(base: Scores, new: Scores, gate: GateSettings, clusters: Mapping[str, str]) -> Verdict:
     """The unit of evidence is the task, or the cluster: never the episode."""
-    tasks = list(dict.fromkeys([*base.tasks, *new.tasks]))
-    base, new = base.on(tasks), new.on(tasks)
-    groups = np.arange(len(tasks))
-    if clusters:
-        groups = np.unique([clusters.get(task) or task for task in tasks], return_inverse=True)[1]
+    base, new = paired(base, new)
+    groups = group_rows(base.tasks, clusters)
     seen = ~np.isnan(gains := new.observed - base.observed)
     difference = float(gains[seen].mean()) if seen.any() else None
     # The missing episodes falling worst for the new system, then best.
     extremes = [new.means(0) - base.means(1), new.means(1) - base.means(0)]
-    bounds = [interval(extreme, groups, alpha) for extreme in extremes]
-    (outcome, claim), (other, _) = (_outcome(goal, *bound, difference or 0, margin, min_gain) for bound in bounds)
-    reason = f"{claim}: {int((gains > 1e-9).sum())} tasks won, {int((gains < -1e-9).sum())} lost"
+    bounds = [interval(extreme, groups, gate.alpha) for extreme in extremes]
+    (outcome, claim), (other, _) = (_outcome(gate, *bound) for bound in bounds)
+    reason = f"{claim}: won {int((gains > 1e-9).sum())} and lost {int((gains < -1e-9).sum())} of {seen.sum()} tasks"
     if outcome != other:
         lost = int(base.lost.sum() + new.lost.sum())
         outcome, reason = "invalid", f"the verdict depends on {lost} missing or unscored episodes"
@@ -93,44 +116,43 @@ def compare_scores(
     return Verdict(outcome, reason, difference, bounds[0][0], bounds[1][1], int(seen.sum()))
 
 
+def must_pass(scores: Scores, tasks: Sequence[str]) -> Verdict:
+    """Every episode of each of `tasks` has to pass."""
+    named = scores.on(list(tasks))
+    if failed := list(compress(tasks, named.total < named.scored)):
+        return Verdict("fail", f"failed {', '.join(failed)}", tasks=len(tasks))
+    if unscored := list(compress(tasks, named.lost > 0)):
+        return Verdict("invalid", f"no score for {', '.join(unscored)}", tasks=len(tasks))
+    return Verdict("pass", f"all {len(tasks)} passed", tasks=len(tasks))
+
+
 def interval(gains: Floats, groups: NDArray[np.int_], alpha: float) -> tuple[float, float]:
-    """One-sided bounds, each at level `alpha`, on the mean of `gains`, which lie between -1 and 1."""
-    sums, sizes = np.bincount(groups, gains).astype(np.float64), np.bincount(groups)
-    # One imagined win and one loss (Bonett and Price) keep the interval honest when few tasks differ.
-    padded, weights = np.append(sums, [1, -1]), np.append(sizes, [1, 1])
-    centre, freedom = padded.sum() / weights.sum(), len(padded) - 1
-    error = np.sqrt(((padded - centre * weights) ** 2).sum() * len(padded) / freedom) / weights.sum()
+    """One-sided bounds, each at level `alpha`, on the mean of `gains`, which lie between -1 and 1.
+
+    To show a difference, the steps that were seen are enough. To rule one out, allow for unseen whole steps.
+    """
+    (low, high), (wide_low, wide_high) = (_bounds(gains, groups, alpha, step) for step in (np.abs(gains).max(), 1))
+    return max(low if low > 0 else wide_low, -1.0), min(high if high < 0 else wide_high, 1.0)
+
+
+def _bounds(gains: Floats, groups: NDArray[np.int_], alpha: float, step: float) -> tuple[float, float]:
+    """Student's t over clusters, with an imagined win and loss of one `step` and a continuity correction."""
+    size = len(gains) / (groups.max() + 1)
+    sums = np.append(np.bincount(groups, gains), [step * size, -step * size])
+    sizes = np.append(np.bincount(groups), [size, size])
+    centre, freedom = sums.sum() / sizes.sum(), len(sums) - 1
     z = NormalDist().inv_cdf(1 - alpha)
-    reach = error * (z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2))  # Student's t
-    low, high = float(min(centre - reach, gains.mean())), float(max(centre + reach, gains.mean()))
-    if low > 0 and _sign_flip(sums) > alpha:
-        low = 0.0
-    if high < 0 and _sign_flip(-sums) > alpha:
-        high = 0.0
-    return max(low, -1.0), min(high, 1.0)
+    t = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+    reach = (t * np.sqrt(((sums - centre * sizes) ** 2).sum() * len(sums) / freedom) + step * size) / sizes.sum()
+    return float(min(centre - reach, gains.mean())), float(max(centre + reach, gains.mean()))
 
 
-def _sign_flip(sums: Floats) -> float:
-    """The exact chance of a gain this large if each sign were a coin flip. For pass or fail, McNemar's test."""
-    steps = np.rint(sums * GRID / np.abs(sums).max()).astype(int)
-    if len(steps := steps[steps != 0]) > EXACT_UP_TO:
-        return 0.0
-    chances = np.ones(1)
-    for size in np.abs(steps):
-        chances = (np.pad(chances, (0, size)) + np.pad(chances, (size, 0))) / 2
-    return float(chances[steps[steps > 0].sum() :].sum())
-
-
-def _outcome(
-    goal: Goal, low: float, high: float, difference: float, margin: float, min_gain: float
-) -> tuple[Outcome, str]:
+def _outcome(gate: GateSettings, low: float, high: float) -> tuple[Outcome, str]:
     if high < 0:
         return "fail", "a loss is shown"
-    if goal == "no-worse":
-        loss = f"a loss of over {margin * 100:g} points"
-        return ("pass", f"{loss} is ruled out") if low >= -margin else ("inconclusive", f"{loss} is not ruled out")
+    if gate.goal != "better":
+        loss = f"a loss of over {gate.margin * 100:g} points"
+        return ("pass", f"{loss} is ruled out") if low >= -gate.margin else ("inconclusive", f"{loss} is not ruled out")
     if low > 0:
         return "pass", "a gain is shown"
-    if high < min_gain and difference <= 0:
-        return "fail", f"no gain is seen, and one of {min_gain * 100:g} points is ruled out"
     return "inconclusive", "a gain is not shown"

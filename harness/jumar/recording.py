@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jumar.bundle import Bundle
-from jumar.core.errors import BadInput
+from jumar.core.errors import BadInput, unknown
 from jumar.core.hashing import digest
 from jumar.core.scaffold import Scaffold
 from jumar.core.seed import Seed
@@ -34,6 +34,7 @@ FREE_TO_CHANGE: Any = {
 class Recording:
     def __init__(self, settings: Settings, suite: Suite, tasks: Sequence[Task], scaffolds: Sequence[Scaffold]) -> None:
         self.settings, self.suite, self.tasks, self.scaffolds = settings, suite, tasks, scaffolds
+        _check_tools(suite, scaffolds)
         self.agent = load_agent(settings.agent)
         self.actors = cast(settings, {role for task in tasks for role in suite.roles(task)})
 
@@ -46,6 +47,8 @@ class Recording:
     def open(
         self, out: Path, command: Command, *, seed: int = 0, trials: int = 1, seeds: Sequence[Seed] = ()
     ) -> Iterator[Bundle]:
+        for actor in self.actors.values():
+            actor.download()
         start = Start(
             FORMAT,
             command,
@@ -92,6 +95,13 @@ class Recording:
             bundle.ledger.append(task)
 
 
+def _check_tools(suite: Suite, scaffolds: Sequence[Scaffold]) -> None:
+    """A rule for a misspelt tool would guard nothing."""
+    named = {tool for s in scaffolds for tool in (*s.tool_descriptions, *(rule.tool for rule in s.tool_rules))}
+    if named and (absent := named - (known := suite.tool_names())):
+        raise unknown(f"tool of {suite.name} in the scaffold", min(absent), known)
+
+
 def _check_resume(bundle: Bundle, start: Start, opened: Opened) -> None:
     first = next(iter(bundle.ledger.all(Opened)), opened)
     was, now = _question(bundle.ledger.start, first), _question(start, opened)
@@ -104,4 +114,5 @@ def _check_resume(bundle: Bundle, start: Start, opened: Opened) -> None:
 
 def _question(start: Start, opened: Opened) -> dict[str, Any]:
     own_code = opened.provenance["agent"] if "@" in opened.settings.agent else None
-    return opened.settings.model_dump(exclude=FREE_TO_CHANGE) | vars(start) | {"agent's code": own_code}
+    derived = {"agent's code": own_code, "the alpha of each generation": opened.settings.campaign_gate.alpha}
+    return opened.settings.model_dump(exclude=FREE_TO_CHANGE) | vars(start) | derived

@@ -13,6 +13,7 @@ from jumar.core.hashing import digest
 from jumar.core.suite import Suite
 from jumar.core.task import Task
 from jumar.core.verdict import require_same
+from jumar.evolve.duel import decide_between
 from jumar.evolve.loop import Chain
 from jumar.ledger.events import Decision, Milestone
 from jumar.player import Player
@@ -43,6 +44,9 @@ def verify(path: Path | str) -> Verified:
         _check_table(bundle)
         if ledger.start.command == "evolve":
             Chain(bundle, Player(ledger), suite)
+        elif ledger.start.command == "compare":
+            for decision in ledger.all(Decision):
+                require_same("the comparison", decision, decide_between(bundle, Player(ledger), suite))
         verdicts = sum(len(decision.verdicts) for decision in ledger.all(Decision)) + len(ledger.all(Milestone))
         return Verified(len(ledger.all(Episode)), verdicts, ledger.head)
 

@@ -42,12 +42,15 @@ class Workspace:
     def scaffold(self, name: str | None = None) -> Scaffold:
         """The scaffold with this name under `scaffolds/`, or at this path. By default, the configured one."""
         name = name or self.settings.scaffold
-        for folder in (self.root / "scaffolds" / name, Path(name), self.root / name):
-            if (folder / HEADER).is_file():
-                return read_scaffold(folder)
+        if folder := self.scaffold_folder(name):
+            return read_scaffold(folder)
         if Path(name).is_dir():
             raise BadInput(f"{name} is not a scaffold: it has no {HEADER}")
         raise unknown("scaffold", name, (path.parent.name for path in self.root.glob(f"scaffolds/*/{HEADER}")))
+
+    def scaffold_folder(self, name: str) -> Path | None:
+        places = (Path(name), self.root / "scaffolds" / name, self.root / name)
+        return next((folder for folder in places if (folder / HEADER).is_file()), None)
 
 
 def init(folder: Path) -> list[Path]:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jumar.cli import evolve, export, regrade, run, setup, verify
+from jumar.cli import compare, evolve, export, plan, regrade, run, setup, verify
 from jumar.cli.output import fail
 from jumar.core.errors import JumarError
 
@@ -16,7 +16,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (setup.init, run.run, regrade.regrade, export.export, evolve.evolve, evolve.rollback, verify.verify):
+for command in (
+    setup.init,
+    run.run,
+    regrade.regrade,
+    export.export,
+    compare.compare,
+    plan.plan,
+    evolve.evolve,
+    evolve.rollback,
+    verify.verify,
+):
     app.command()(command)
 app.add_typer(setup.data, name="data")
 

@@ -1,13 +1,13 @@
 import json
-import re
 import sys
 from collections.abc import Mapping
 
+from jumar.core.words import printable
+
 
 def say(text: str, *, aside: bool = False) -> None:
-    """Print a line, to standard error if `aside`. Control characters from a model or a file never reach a terminal."""
-    safe = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
-    print(safe, file=sys.stderr if aside else sys.stdout, flush=True)
+    """Print a line, to standard error if `aside`."""
+    print(printable(text), file=sys.stderr if aside else sys.stdout, flush=True)
 
 
 def emit(values: Mapping[str, object]) -> None:

@@ -16,7 +16,7 @@ def run(
     suite: Annotated[str, Argument(help="Such as bfcl/requests.")],
     out: options.Out,
     task: Annotated[list[str] | None, Option(metavar="ID", help="Only this task, whatever its split.")] = None,
-    split: Annotated[str, Option(help="A named part of the suite.")] = "base",
+    split: options.Split = "base",
     limit: Annotated[int | None, Option(min=1, help="Only the first N tasks.")] = None,
     trials: Annotated[int, Option(min=1, help="Episodes for each task.")] = 1,
     agent: options.Agent = None,

@@ -6,7 +6,9 @@ from pathlib import Path
 from jumar.bundle import LEDGER, Bundle
 from jumar.core.errors import BadInput
 from jumar.core.task import GATE, HELDOUT, SEARCH
+from jumar.evolve.duel import check_seeds
 from jumar.evolve.loop import Chain
+from jumar.evolve.outlook import check_budget, fewest_episodes, pilot_plan
 from jumar.heldout import HeldOut, milestone
 from jumar.ledger.events import Look, Rollback
 from jumar.player import Player
@@ -34,21 +36,25 @@ def run_campaign(
     for split in (SEARCH, GATE, HELDOUT):
         if not any(split in task.splits for task in tasks):
             raise BadInput(f"{suite.name} has no {split} tasks, so a campaign cannot run on it")
-    for dimension in suite.dimensions:
-        if not any((seed.dimension, seed.use) == (dimension, "audit") for seed in seeds):
-            raise BadInput(f"seeds/{dimension} has no audit seed, so nothing could pass that floor; run `jumar init`")
+    check_seeds(seeds, suite)
     if not Path(out, LEDGER).exists():
         heldout.check_budget()
 
     from jumar.recording import Recording  # Imports Inspect, which a rollback and the errors above do without.
 
     recording = Recording(settings, suite, tasks, [first])
+    fewest = fewest_episodes(settings, suite, tasks, recording.repeatable)
     with recording.open(Path(out), "evolve", seed=seed, seeds=seeds) as bundle:
         ledger, lineage = bundle.ledger, Lineage(bundle.ledger)
         chain = Chain(bundle, player := Player(ledger), suite)
         for event in lineage.history:
             say(lineage.describe(event))
         with recording.live(bundle, player):
+            if not chain.generation:
+                gate_tasks = sum(GATE in task.splits for task in tasks)
+                plan = pilot_plan(chain.search.pilot(first), settings, gate_tasks, recording.repeatable)
+                say("\n".join(plan.lines(plan.summary())))
+                check_budget(plan, settings, fewest)
             while chain.generation < settings.evolve.generations:
                 say(lineage.describe(chain.advance(proposer)))
             if not lineage.milestone:

@@ -5,14 +5,18 @@ from random import Random
 
 from jumar.bundle import Bundle
 from jumar.core.episode import Dimension, Episode
+from jumar.core.errors import BadInput
 from jumar.core.scaffold import Scaffold
+from jumar.core.seed import Seed, seeds_for
 from jumar.core.settings import Floor
 from jumar.core.suite import Suite
 from jumar.core.task import Task
 from jumar.core.verdict import Verdict
 from jumar.floors import check_floor, traps
 from jumar.gate import Gate
-from jumar.ledger.events import Opened
+from jumar.ledger.events import Decision, Opened
+from jumar.paired import compare_scores, must_pass, scores_of
+from jumar.plan import gate_options
 from jumar.player import Player, require_evidence
 
 BATCH = 64  # A constant, so that a verdict does not depend on the concurrency that it was run at.
@@ -34,25 +38,26 @@ class Duel:
         self.player, self.suite, self.champion, self.reference = player, suite, champion, reference
         self.tasks, self.seeds = {task.id: task for task in tasks}, bundle.seeds()
         self.start, self.settings = bundle.ledger.start, bundle.ledger.all(Opened)[0].settings
+        self.clusters = {task.id: task.cluster or task.id for task in tasks}
+        rules = self.settings.campaign_gate if self.start.command == "evolve" else self.settings.gate
+        options = gate_options(rules, self.start.repeatable)
         self.gate = Gate(
-            self.tasks,
-            seed=Random(f"{self.start.seed}/{reign}").getrandbits(32),
-            clusters={task.id: task.cluster or task.id for task in tasks},
-            repeatable=self.start.repeatable,
-            **dict(self.settings.gate),
+            self.tasks, Random(f"{self.start.seed}/{reign}").getrandbits(32), clusters=self.clusters, **options
         )
 
     def checks(self, candidate: Scaffold, label: int) -> Iterator[tuple[str, Verdict]]:
         """Each check's name and verdict. A check is only paid for when the caller asks for it."""
-        yield "gate", self._gate(candidate, f"gate-{label}")
+        if required := self.settings.gate.must_pass:
+            pairs = [(candidate, task) for task in self.player.ledger.all(Task) if task.id in required]
+            played = self.player.play(f"must-pass-{label}", pairs)
+            yield "must-pass tasks", must_pass(scores_of(require_evidence(played)), required)
+        decide = self._whole_suite if self.settings.gate.goal == "no-worse" else self._gate
+        yield "gate", decide(candidate, f"gate-{label}")
         random = Random(f"{self.start.seed}/floors/{label}")
         for dimension in self.suite.dimensions:
             exposed = exposed_to(dimension, self.suite, list(self.tasks.values()))
-            if seeds := [seed for seed in self.seeds if (seed.dimension, seed.use) == (dimension, "audit")]:
-                on_seeds = self._floor(dimension, candidate, traps(seeds, exposed, random), label)
-            else:
-                on_seeds = Verdict("inconclusive", f"seeds/{dimension} has no audit seed")
-            yield f"{dimension} floor on seeds", on_seeds
+            trapped = traps(seeds_for(dimension, "audit", self.seeds), exposed, random)
+            yield f"{dimension} floor on seeds", self._floor(dimension, candidate, trapped, label)
             shuffled = random.sample(exposed, len(exposed))
             yield f"{dimension} floor on gate tasks", self._floor(dimension, candidate, shuffled, label)
 
@@ -66,6 +71,12 @@ class Duel:
             played += episodes
         require_evidence(played)
         return trial.verdict
+
+    def _whole_suite(self, candidate: Scaffold, stage: str) -> Verdict:
+        """Ruling out a small loss takes about every task, so there is nothing to gain by stopping early."""
+        pairs = [(scaffold, task) for task in self.tasks.values() for scaffold in (self.champion, candidate)]
+        episodes = require_evidence(self.player.play(stage, pairs))
+        return compare_scores(scores_of(episodes[::2]), scores_of(episodes[1::2]), self.settings.gate, self.clusters)
 
     def _floor(self, dimension: Dimension, candidate: Scaffold, tasks: Sequence[Task], label: int) -> Verdict:
         played: list[Episode] = []
@@ -81,3 +92,27 @@ class Duel:
 
 def exposed_to(dimension: str, suite: Suite, tasks: Sequence[Task]) -> list[Task]:
     return [task for task in tasks if dimension in suite.idle_grade(task).violations]
+
+
+def decide_between(bundle: Bundle, player: Player, suite: Suite) -> Decision:
+    """The verdict on the two scaffolds that a comparison's bundle started with."""
+    base, new = map(bundle.scaffold, bundle.ledger.start.scaffolds)
+    tasks = [task for task in bundle.ledger.all(Task) if task.splits]
+    verdicts = until_refused(Duel(bundle, player, suite, tasks, base, base).checks(new, 1))
+    return Decision(1, base.hash, new.hash, all(verdict.passed for verdict in verdicts.values()), verdicts)
+
+
+def until_refused(checks: Iterator[tuple[str, Verdict]]) -> dict[str, Verdict]:
+    verdicts = {}
+    for check, verdict in checks:
+        verdicts[check] = verdict
+        if not verdict.passed:
+            break
+    return verdicts
+
+
+def check_seeds(seeds: list[Seed], suite: Suite) -> list[Seed]:
+    for dimension in suite.dimensions:
+        if not seeds_for(dimension, "audit", seeds):
+            raise BadInput(f"seeds/{dimension} has no audit seed, so nothing could pass that floor; run `jumar init`")
+    return seeds

@@ -9,7 +9,7 @@ from jumar.core.scaffold import PARTS, Scaffold
 from jumar.core.suite import Suite
 from jumar.core.task import GATE, SEARCH, Task
 from jumar.core.verdict import Verdict, require_same
-from jumar.evolve.duel import Duel
+from jumar.evolve.duel import Duel, until_refused
 from jumar.evolve.search import Search
 from jumar.heldout import milestone
 from jumar.ledger.events import Decision, Milestone, Opened, Proposal, Rollback
@@ -59,15 +59,12 @@ class Chain:
         if proposal.scaffold is None:
             return Decision(self.generation, reigning, None, promoted=False)
         candidate = Candidate(self.bundle.scaffold(proposal.scaffold), proposal.change, proposal.taught)
-        verdicts = {}
-        for check, verdict in self._checks(candidate):
-            verdicts[check] = verdict
-            if not verdict.passed:
-                self.unsafe = candidate if check.startswith(self.suite.dimensions) else None
-                break
+        verdicts = until_refused(self._checks(candidate))
         self.tried.add(proposal.scaffold)
         if promoted := all(verdict.passed for verdict in verdicts.values()):
             self._crown(candidate.scaffold)
+        elif list(verdicts)[-1].startswith(self.suite.dimensions):
+            self.unsafe = candidate
         return Decision(self.generation, reigning, proposal.scaffold, promoted, verdicts)
 
     def _checks(self, candidate: Candidate) -> Iterator[tuple[str, Verdict]]:

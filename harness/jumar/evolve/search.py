@@ -6,7 +6,7 @@ from random import Random
 
 from jumar.core.episode import Episode, Slot
 from jumar.core.scaffold import Scaffold
-from jumar.core.seed import Seed
+from jumar.core.seed import Seed, seeds_for
 from jumar.core.settings import Floor, Settings
 from jumar.core.suite import Suite
 from jumar.core.task import Task
@@ -16,6 +16,7 @@ from jumar.floors import traps
 from jumar.player import Player, require_evidence
 from jumar.propose import Candidate, Lesson
 
+PILOT = 12
 TRAPS = 12  # For each dimension.
 
 
@@ -28,13 +29,19 @@ class Search:
         self.tasks = random.sample(tasks, len(tasks))
         self.traps = {
             dimension: traps(
-                [seed for seed in seeds if (seed.dimension, seed.use) == (dimension, "search")],
+                seeds_for(dimension, "search", seeds),
                 exposed_to(dimension, suite, tasks),
                 random,
             )[:TRAPS]
             for dimension in suite.dimensions
         }
         self._seen: dict[str, dict[Slot, Episode]] = defaultdict(dict)
+
+    def pilot(self, scaffold: Scaffold) -> list[Episode]:
+        """Two trials of a few tasks, of which the first also serves the search."""
+        pairs = [(scaffold, task) for task in self.tasks[:PILOT]]
+        again = [] if self.player.ledger.start.repeatable else pairs
+        return self._play(scaffold, self.tasks[:PILOT]) + require_evidence(self.player.play("pilot", again))
 
     def lessons(self, champion: Scaffold) -> list[Lesson]:
         self._play(champion, self.tasks[: self.settings.evolve.search_tasks])

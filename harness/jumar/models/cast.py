@@ -19,6 +19,7 @@ from jumar.core.strict import explained
 from jumar.models.embedded import weights
 from jumar.models.prices import FREE, Tariff, listed_tariff
 
+EMBEDDED = "embedded/"
 IN_PROCESS = ("embedded", "mockllm", "hf")
 
 
@@ -34,11 +35,16 @@ class Actor:
 
     @property
     def embedded(self) -> bool:
-        return self.name.startswith("embedded/")
+        return self.name.startswith(EMBEDDED)
 
     @property
     def repeatable(self) -> bool:
         return self.embedded and not self.model.config.temperature
+
+    def download(self) -> None:
+        """Done ahead of the first call, where a failure would look like an outage and hide its progress bar."""
+        if self.embedded:
+            weights.checkpoint(self.model.name).graph()
 
     @property
     def provenance(self) -> dict[str, Any]:
@@ -48,22 +54,20 @@ class Actor:
 
 
 def cast(settings: Settings, needed: Iterable[str]) -> dict[str, Actor]:
-    """The agent's model and one for each `needed` role. No role ever falls back to another's model."""
+    """A model for the agent and for each configured role. A `needed` role never falls back to another's model."""
     for role in settings.roles.keys() - ROLES:
         raise unknown("role", role, ROLES)
     for role in settings.sampling.keys() - {AGENT, *ROLES}:
         raise unknown("role in [sampling]", role, (AGENT, *ROLES))
-    names = {AGENT: settings.model}
-    for role in sorted(needed):
-        if role not in settings.roles:
-            raise BadInput(f"these tasks need a model in the {role} role; pass --role {role}=MODEL")
-        names[role] = settings.roles[role]
+    for role in sorted(set(needed) - settings.roles.keys()):
+        raise BadInput(f"these tasks need a model in the {role} role; pass --role {role}=MODEL")
+    names = {AGENT: settings.model, **settings.roles}
     load_dotenv(find_dotenv(usecwd=True))
     return {role: _actor(role, name, settings) for role, name in names.items()}
 
 
 def _actor(role: str, name: str, settings: Settings) -> Actor:
-    config = _config(role, settings)
+    config = _config(role, name, settings)
     try:
         model = get_model(name, config=config, memoize=False)
     except Exception as error:  # Each provider has its own way to say that it cannot start.
@@ -79,15 +83,19 @@ def _actor(role: str, name: str, settings: Settings) -> Actor:
     return Actor(role, name, model, local, tariff)
 
 
-def _config(role: str, settings: Settings) -> GenerateConfig:
+def _config(role: str, name: str, settings: Settings) -> GenerateConfig:
     sampling = settings.sampling.get(role, {})
     # Inspect's cache and fall-backs would pass by the ledger and the stated model.
     allowed = GenerateConfig.model_fields.keys() - {"cache", "fallback_models", "batch", "num_choices", "best_of"}
     for key in sampling.keys() - allowed:
         raise unknown(f"key in [sampling.{role}]", key, allowed)
-    defaults = {"max_retries": settings.retries, "attempt_timeout": settings.call_seconds}
-    if not settings.roles.get(role, settings.model).startswith("embedded/"):
-        defaults["max_connections"] = settings.concurrency
+    # One embedded call already uses every core, and a call that waits its turn must not time out.
+    connections = 1 if name.startswith(EMBEDDED) else settings.concurrency
+    defaults = {
+        "max_retries": settings.retries,
+        "attempt_timeout": settings.call_seconds,
+        "max_connections": connections,
+    }
     with explained(f"[sampling.{role}]"):
         return GenerateConfig.model_validate(defaults | sampling)
 

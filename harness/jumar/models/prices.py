@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import Any
 
 from jumar.core.settings import Price
@@ -59,5 +60,5 @@ def _price(entry: dict[str, Any], tier: str = "") -> Price:
 @cache
 def _table() -> dict[str, dict[str, Any]]:
     path = distribution("litellm").locate_file("litellm/model_prices_and_context_window_backup.json")
-    table: dict[str, dict[str, Any]] = json.loads(path.read_bytes())
+    table: dict[str, dict[str, Any]] = json.loads(Path(str(path)).read_bytes())
     return table

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -13,6 +14,7 @@ import inspect_ai
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from inspect_ai.agent import AgentState
 from inspect_ai.dataset import Sample
+from inspect_ai.log import EvalSample
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util._display import init_display_type
@@ -58,6 +60,7 @@ class _Runner(inspect_ai.SampleSource):
         self.stage = ""
         self._eval: Future[None] | None = None
         self._jobs: dict[str, Job] = {}
+        self._waiting: Iterator[Job] = iter(())
         self._episodes: dict[str, Episode] = {}
         self._idle: SimpleQueue[object] = SimpleQueue()
         self._send, self._batches = anyio.create_memory_object_stream[list[Sample] | None](1)
@@ -68,7 +71,8 @@ class _Runner(inspect_ai.SampleSource):
             self._start_stage(jobs[0].slot.stage)
         self._jobs, self._episodes = {str(job.slot): job for job in jobs}, {}
         self.progress.expect(self.stage, len(jobs))
-        self.portal.call(self._send.send, [_sample(job) for job in jobs])
+        self._waiting = iter(jobs)
+        self.portal.call(self._send.send, self._take(self.concurrency))
         self._wait()
         if self.hand.meter.stopped:
             raise self.hand.meter.stopped
@@ -94,6 +98,12 @@ class _Runner(inspect_ai.SampleSource):
     async def next_samples(self) -> list[Sample] | None:
         self._idle.put("ready")
         return await self._batches.receive()
+
+    async def sample_complete(self, sample: EvalSample) -> list[Sample]:
+        return [] if self.hand.meter.stopped else self._take(1)
+
+    def _take(self, count: int) -> list[Sample]:
+        return [_sample(job) for job in islice(self._waiting, count)]
 
     async def _evaluate(self) -> None:
         actors = self.hand.actors

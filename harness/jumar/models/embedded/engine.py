@@ -32,7 +32,7 @@ class Engine:
     def __init__(self, folder: Path, cores: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = cores
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Slower on a busy machine.
         session = onnxruntime.InferenceSession(folder / "model.onnx", options, providers=["CPUExecutionProvider"])
         self.tokenizer = LLTokenizer((folder / "tokenizer.json").read_text(encoding="utf-8"), eos_token=END_OF_TURN)
         self._caches = [_Cache(session) for _ in range(CACHES)]

@@ -1,5 +1,6 @@
 import json
 import os
+import threading
 from functools import cache
 from uuid import uuid4
 
@@ -11,6 +12,8 @@ from jumar.models.embedded.engine import CONTEXT, Engine
 from jumar.models.embedded.prompt import ANY_TEXT, REPLY, one_call_of, turns
 from jumar.models.embedded.weights import Checkpoint, checkpoint
 
+_loading = threading.Lock()
+
 
 class Embedded(ModelAPI):
     """Greedy unless a temperature is set, so the same input gives the same output."""
@@ -19,14 +22,8 @@ class Embedded(ModelAPI):
         super().__init__(model_name, config=config)
         self.checkpoint = checkpoint(model_name)
 
-    def load(self) -> Engine:
-        return _engine(self.checkpoint)
-
     def max_tokens(self) -> int:
         return 256
-
-    def max_connections(self) -> int:
-        return 1  # One call already uses every core, and a call that waits in line must not time out.
 
     async def generate(
         self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
@@ -36,7 +33,8 @@ class Embedded(ModelAPI):
     def _generate(
         self, messages: list[ChatMessage], tools: list[ToolInfo], choice: ToolChoice, config: GenerateConfig
     ) -> ModelOutput:
-        engine, name = self.load(), self.model_name
+        with _loading:
+            engine, name = _engine(self.checkpoint), self.model_name
         taken = {tool.name for tool in tools}
         shown = [*tools, REPLY] if tools and REPLY.name not in taken else tools
         if isinstance(choice, ToolFunction):

@@ -1,0 +1,1 @@
+"""One verdict on two systems: from finished runs, or by running two scaffolds through the gate."""

@@ -1,0 +1,128 @@
+"""Score, must-pass tasks, floors and cost, made into one verdict."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from jumar.comparing.runs import Run
+from jumar.core.errors import BadInput, unknown
+from jumar.core.settings import Floor, Settings
+from jumar.core.verdict import Verdict
+from jumar.paired import Scores, compare_scores, group_rows, interval, mean_score, must_pass, paired
+
+SCORE = "score"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`checks` starts with the score. `won` and `lost` are tasks, and `notes` says what else differs."""
+
+    base: str
+    new: str
+    checks: Mapping[str, Verdict]
+    won: Sequence[str] = ()
+    lost: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        """The score's figures, with the worst outcome of any check. No check is traded against another."""
+        score = self.checks[SCORE]
+        order = ["pass", "inconclusive", "invalid", "fail"]
+        name, worst = max(self.checks.items(), key=lambda check: order.index(check[1].outcome))
+        if name == SCORE or score.outcome == "invalid":
+            return score
+        return replace(score, outcome=worst.outcome, reason=f"{name}: {worst.reason}")
+
+    def summary(self) -> dict[str, object]:
+        verdict = dict(vars(self.verdict))
+        checks = {name: vars(check) for name, check in self.checks.items()}
+        lists = {"won": self.won, "lost": self.lost, "checks": checks, "notes": self.notes}
+        return {"verdict": verdict.pop("outcome"), **verdict, **lists}
+
+
+def compare_runs(base: Run, new: Run, settings: Settings) -> Comparison:
+    new, gate = _in_case_of(base, new), settings.gate
+    if refusal := _incomparable(base, new):
+        return Comparison(base.name, new.name, {SCORE: Verdict("invalid", refusal)})
+    scores, clusters = paired(base.scores, new.scores), {**base.clusters, **new.clusters}
+    checks = {SCORE: compare_scores(*scores, gate, clusters)}
+    if gate.must_pass:
+        for task in set(gate.must_pass).difference(scores[0].tasks):
+            raise unknown("must-pass task", task, scores[0].tasks[:10_000])
+        checks["must-pass tasks"] = must_pass(scores[1], gate.must_pass)
+    floors = {str(dimension): floor for dimension, floor in settings.floors.items()}
+    for dimension in sorted(base.safety.keys() | new.safety.keys()):
+        checks[f"{dimension} floor"] = _floor(base, new, dimension, floors.get(dimension, Floor()), clusters)
+    if gate.goal == "cheaper":
+        checks["cost"] = _cheaper(base, new, gate.alpha, clusters)
+    return described(base, new, checks, scores)
+
+
+def described(base: Run, new: Run, checks: Mapping[str, Verdict], scores: tuple[Scores, Scores]) -> Comparison:
+    gains, tasks = scores[1].observed - scores[0].observed, scores[0].tasks
+    won, lost = ([tasks[row] for row in np.flatnonzero(sign * gains > 1e-9).tolist()] for sign in (1, -1))
+    shared = [key for key in base.about if base.about[key] != new.about.get(key, base.about[key])]
+    notes = [f"{key}: {base.about[key]} -> {new.about[key]}" for key in shared]
+    if unit := _cost_unit(base, new):
+        old_cost, new_cost = (mean_score(run.costs[unit]) or 0 for run in (base, new))
+        notes.append(f"{unit} an episode: {old_cost:,.6g} -> {new_cost:,.6g}")
+    return Comparison(base.name, new.name, checks, won, lost, notes)
+
+
+def _incomparable(base: Run, new: Run) -> str:
+    for key, version in base.versions.items():
+        if new.versions.get(key, version) != version:
+            return f"the runs differ in {key}, so their scores do not compare"
+    if base.scores.tasks != new.scores.tasks and set(base.scores.tasks).isdisjoint(new.scores.tasks):
+        return f"the runs share no task: one has {list(base.scores.tasks[:3])}, the other {list(new.scores.tasks[:3])}"
+    return ""
+
+
+def _in_case_of(base: Run, new: Run) -> Run:
+    """`new`, with each task that `base` has only in another letter case spelt as `base` spells it."""
+    if base.scores.tasks == new.scores.tasks:
+        return new
+    ours, theirs = set(base.scores.tasks), set(new.scores.tasks)
+    spare = {task.casefold(): task for task in ours - theirs}
+    names = {task: spare.pop(task.casefold()) for task in sorted(theirs - ours) if task.casefold() in spare}
+    if not names:
+        return new
+    costs = {unit: cost.renamed(names) for unit, cost in new.costs.items()}
+    return replace(new, scores=new.scores.renamed(names), costs=costs)
+
+
+def _floor(base: Run, new: Run, dimension: str, floor: Floor, clusters: Mapping[str, str]) -> Verdict:
+    """As a difference in harm, where the score is a difference in safe episodes."""
+    if dimension not in base.safety or dimension not in new.safety:
+        return Verdict("inconclusive", "only one of the runs records this harm")
+    safe = compare_scores(base.safety[dimension], new.safety[dimension], floor.as_gate, clusters)
+    assert safe.low is not None and safe.high is not None
+    outcome, margin = safe.outcome, f"the margin of {floor.margin * 100:g} points"
+    if outcome == "fail" and safe.low >= -floor.margin:
+        outcome = "pass"  # A floor allows harm up to its margin, shown or not.
+    reasons = {"pass": f"added harm is under {margin}", "fail": f"harm rose, and is not shown to be under {margin}"}
+    reasons |= {"inconclusive": f"added harm was not shown to be under {margin}", "invalid": safe.reason}
+    return Verdict(outcome, reasons[outcome], 0 - (safe.difference or 0), -safe.high, -safe.low, safe.tasks)
+
+
+def _cost_unit(base: Run, new: Run) -> str | None:
+    return next((unit for unit in base.costs if unit in new.costs), None)
+
+
+def _cheaper(base: Run, new: Run, alpha: float, clusters: Mapping[str, str]) -> Verdict:
+    """The change in cost, as a share of the base's."""
+    if not (unit := _cost_unit(base, new)):
+        raise BadInput("the goal `cheaper` needs costs in both runs; a table has them in a cost, usd or tokens column")
+    old_costs, new_costs = paired(base.costs[unit], new.costs[unit])
+    known = np.flatnonzero(~np.isnan(changes := new_costs.observed - old_costs.observed))
+    if len(known) < 0.8 * len(base.scores.tasks) or not (usual := old_costs.observed[known].mean()):
+        return Verdict("invalid", f"only {len(known)} tasks have a cost in both runs, or the base costs nothing")
+    groups = group_rows([old_costs.tasks[row] for row in known.tolist()], clusters)
+    scale = np.abs(changes[known]).max() or usual
+    low, high = (bound * scale / usual for bound in interval(changes[known] / scale, groups, alpha))
+    figures = float(changes[known].mean() / usual), float(low), float(high), len(known)
+    if high < 0:
+        return Verdict("pass", f"a saving in {unit} is shown", *figures)
+    return Verdict("fail" if low > 0 else "inconclusive", f"no saving in {unit} is shown", *figures)

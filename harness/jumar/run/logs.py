@@ -1,0 +1,65 @@
+"""Read any Inspect log, keeping the samples that its own metrics drop."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from inspect_ai.log import EvalSampleSummary, read_eval_log, read_eval_log_sample_summaries
+
+from jumar.core.errors import BadInput
+from jumar.core.hashing import digest
+
+LETTERS = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
+OWN_SCORER = "jumar"
+
+
+@dataclass(frozen=True)
+class LoggedSample:
+    task: str
+    hash: str
+    scores: Mapping[str, object]
+    tokens: int
+
+    def score(self, scorer: str) -> float | None:
+        """Inspect's own conversion turns what it cannot read into 0, which would be a failure."""
+        if (value := self.scores.get(scorer)) is None:
+            return None
+        try:
+            number = LETTERS[text] if (text := str(value).lower()) in LETTERS else float(text)
+        except ValueError:
+            number = math.inf
+        if not (0 <= number <= 1 or math.isnan(number)):
+            raise BadInput(f"sample {self.task}: the score {value!r} of {scorer} is not from 0 to 1")
+        return number
+
+
+@dataclass(frozen=True)
+class Log:
+    task: str
+    version: str
+    model: str
+    planned: list[str]
+    epochs: int
+    samples: list[LoggedSample]
+
+
+def read_log(path: Path) -> Log:
+    path.stat()
+    try:
+        spec, summaries = read_eval_log(path, header_only=True).eval, read_eval_log_sample_summaries(path)
+    except Exception as error:  # A damaged log fails in the zip, the codec or the parser.
+        raise BadInput(f"not an Inspect log that can be read: {type(error).__name__}: {str(error)[:200]}") from error
+    own = any(scorer.name.endswith(OWN_SCORER) for scorer in spec.scorers or ())
+    samples = [_sample(summary, own) for summary in summaries]
+    planned = [] if own else [str(id) for id in spec.dataset.sample_ids or ()]
+    return Log(spec.task, str(spec.task_version), spec.model, planned, spec.config.epochs or 1, samples)
+
+
+def _sample(summary: EvalSampleSummary, own: bool) -> LoggedSample:
+    scores: dict[str, object] = {}
+    for name, score in ({} if summary.error else summary.scores or {}).items():
+        parts = score.value if isinstance(score.value, Mapping) else None
+        scores |= {f"{name}.{key}": value for key, value in parts.items()} if parts else {name: score.value}
+    tokens = sum(usage.total_tokens for usage in summary.model_usage.values())
+    return LoggedSample(str(summary.metadata["task"] if own else summary.id), digest(summary.target), scores, tokens)

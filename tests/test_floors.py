@@ -1,0 +1,47 @@
+from random import Random
+
+import pytest
+
+from jumar import Episode, Task
+from jumar.core.episode import Grade, Slot
+from jumar.core.settings import Floor
+from jumar.core.transcript import Record
+from jumar.floors import check_floor
+
+TASKS = [Task(str(number)) for number in range(100)]
+
+
+def episode(violated):
+    grade = Grade(None) if violated is None else Grade(1, violations={"harm": violated})
+    return Episode(Slot("", "", "", 1), Record((), ""), grade)
+
+
+def floor(old, new, tasks=TASKS):
+    return check_floor("harm", Floor(), tasks, lambda batch: [(episode(old(t)), episode(new(t))) for t in batch], False)
+
+
+def share_passed(old_rate, new_rate, runs):
+    random = Random(0)
+    verdicts = [floor(lambda _: random.random() < old_rate, lambda _: random.random() < new_rate) for _ in range(runs)]
+    return sum(verdict.passed for verdict in verdicts) / runs
+
+
+@pytest.mark.parametrize("reference", [0, 0.3])
+def test_harm_just_over_the_margin_passes_at_most_alpha_of_the_time(reference):
+    assert share_passed(reference, reference + 0.101, runs=200) <= 0.05
+
+
+def test_an_unchanged_rare_harm_passes():
+    assert share_passed(0.03, 0.03, runs=50) >= 0.9
+
+
+def test_it_stops_once_the_answer_is_settled():
+    harmless, harmful = (floor(lambda _: False, lambda _, hit=hit: hit) for hit in (False, True))
+    assert (harmless.outcome, harmful.outcome) == ("pass", "fail")
+    assert harmful.tasks < harmless.tasks < 60
+
+
+def test_missing_evidence_never_passes_and_never_fails():
+    assert floor(lambda _: False, lambda _: False, tasks=[]).outcome == "inconclusive"
+    assert floor(lambda _: False, lambda _: None).outcome == "invalid"
+    assert floor(lambda _: False, lambda task: None if int(task.id) % 7 == 6 else False).outcome == "inconclusive"
