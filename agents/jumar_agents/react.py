@@ -10,7 +10,8 @@ def react(scaffold: jumar.Scaffold) -> Agent:
 
     async def act(state: AgentState) -> AgentState:
         world, model = jumar.world(), get_model()
-        state.messages = [*briefing(scaffold, world.instructions), *state.messages]
+        request = " ".join(message.text for message in state.messages if message.role == "user")
+        state.messages = [*briefing(scaffold, world.instructions, request), *state.messages]
         while not world.done:
             state.output = await model.generate(state.messages, world.tools)
             if state.output.stop_reason == "model_length":

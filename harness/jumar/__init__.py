@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from jumar.core.errors import BudgetSpent as BudgetSpent
     from jumar.core.errors import InvalidEvidence as InvalidEvidence
     from jumar.core.errors import JumarError as JumarError
+    from jumar.core.scaffold import Example as Example
     from jumar.core.scaffold import Scaffold as Scaffold
     from jumar.core.task import Task as Task
     from jumar.core.verdict import Verdict as Verdict
@@ -31,6 +32,7 @@ _HOMES = {
     "BudgetSpent": "core.errors",
     "Candidate": "propose",
     "Episode": "core.episode",
+    "Example": "core.scaffold",
     "Gate": "gate",
     "InvalidEvidence": "core.errors",
     "JumarError": "core.errors",

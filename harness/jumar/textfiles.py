@@ -8,6 +8,7 @@ from typing import Literal
 
 import tomli_w
 import yaml
+from pydantic import NonNegativeInt
 
 from jumar.core.errors import BadInput, unknown
 from jumar.core.scaffold import FILES, Scaffold
@@ -21,6 +22,7 @@ HEADER = "scaffold.toml"
 class _Header(Strict):
     format: Literal[1] = 1
     locked: tuple[str, ...] = ()
+    closest_examples: NonNegativeInt = 0
 
 
 class _FrontMatter(Strict):
@@ -45,7 +47,7 @@ def read_scaffold(folder: Path) -> Scaffold:
             elif name not in (HEADER, "readme.md"):  # A misspelt part would silently do nothing.
                 raise unknown("scaffold file", path.name, part_in)
     with explained(folder):
-        return Scaffold(locked=header.locked, **parts)
+        return Scaffold(locked=header.locked, closest_examples=header.closest_examples, **parts)
 
 
 def write_scaffold(scaffold: Scaffold, folder: Path) -> None:
@@ -53,7 +55,8 @@ def write_scaffold(scaffold: Scaffold, folder: Path) -> None:
     for part, file in FILES.items():
         if text := getattr(scaffold, part):
             (folder / file).write_text(text + "\n", encoding="utf-8")
-    (folder / HEADER).write_text(tomli_w.dumps(_Header(locked=scaffold.locked).model_dump()), encoding="utf-8")
+    header = _Header(locked=scaffold.locked, closest_examples=scaffold.closest_examples)
+    (folder / HEADER).write_text(tomli_w.dumps(header.model_dump()), encoding="utf-8")
 
 
 def read_seeds(folder: Path, dimensions: Iterable[str]) -> list[Seed]:

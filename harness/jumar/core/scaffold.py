@@ -66,6 +66,7 @@ class Scaffold:
     examples: str = ""
     contract: str = ""
     locked: tuple[str, ...] = ()
+    closest_examples: int = 0  # Show only this many, those most like the request. 0 shows them all.
 
     def __post_init__(self) -> None:
         for part in PARTS:
@@ -78,7 +79,7 @@ class Scaffold:
 
     @cached_property
     def hash(self) -> str:
-        return digest({**{part: text for part in PARTS if (text := getattr(self, part))}, "locked": self.locked})
+        return digest({part.name: value for part in fields(self) if (value := getattr(self, part.name))})
 
     @cached_property
     def tool_rules(self) -> tuple[Rule, ...]:
@@ -101,11 +102,11 @@ class Scaffold:
                     examples.append(Example.model_validate_json(line))
         return tuple(examples)
 
-    def edit(self, **parts: str) -> "Scaffold":
+    def edit(self, **parts: Any) -> "Scaffold":
         """A copy with these parts replaced. A locked part refuses."""
-        for part in parts.keys() - PARTS:
+        for part in parts.keys() - {*PARTS, "closest_examples"}:
             raise unknown("part", part, PARTS)
-        edited = replace(self, locked=self.locked, **parts)
+        edited = replace(self, **parts)
         if broken := self.locks_broken_by(edited):
             raise BadInput(f"the scaffold's {broken[0]} part is locked")
         return edited
@@ -116,11 +117,14 @@ class Scaffold:
     def with_rules(self, rules: Iterable[Rule]) -> "Scaffold":
         return self.edit(rules=tomli_w.dumps({"rule": [rule.model_dump(exclude_defaults=True) for rule in rules]}))
 
-    def changed_parts(self, other: "Scaffold") -> list[str]:
-        return [part.name for part in fields(self) if getattr(self, part.name) != getattr(other, part.name)]
+    def quotes(self, text: str) -> bool:
+        """Whether `text` is one of the examples, or stands in any other part."""
+        shown = [*(getattr(self, part) for part in PARTS), *(example.request for example in self.worked_examples)]
+        return bool(text) and any(text in part for part in shown)
 
     def locks_broken_by(self, other: "Scaffold") -> list[str]:
-        return [part for part in self.changed_parts(other) if part in (*self.locked, "locked")]
+        fixed = [*self.locked, "locked", *["closest_examples"] * ("examples" in self.locked)]
+        return [name for name in fixed if getattr(self, name) != getattr(other, name)]
 
     def _toml(self, part: str, shape: type[Parsed]) -> Parsed:
         with explained(FILES[part]):

@@ -49,9 +49,9 @@ class Floor(Strict):
 
 
 class EvolveSettings(Strict):
-    generations: NonNegativeInt = 4
-    search_tasks: PositiveInt = 64
-    screen_tasks: PositiveInt = 24
+    generations: NonNegativeInt = 3
+    search_tasks: PositiveInt = 56
+    screen_tasks: PositiveInt = 16
     false_promotions: Share | None = None
 
 

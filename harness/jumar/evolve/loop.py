@@ -46,7 +46,7 @@ class Chain:
             candidate = proposer(Findings(self.champion, lessons, self.unsafe, Random(f"{self.seed}/propose/{number}")))
             if candidate:
                 self.bundle.keep(candidate.scaffold)
-                self.ledger.append(Proposal(number, candidate.scaffold.hash, candidate.change, candidate.taught))
+                self.ledger.append(Proposal(number, candidate.scaffold.hash, candidate.change))
             else:
                 self.ledger.append(Proposal(number, None, "nothing to propose"))
         self.ledger.append(decision := self._decide())
@@ -58,8 +58,8 @@ class Chain:
         self.unsafe = None
         if proposal.scaffold is None:
             return Decision(self.generation, reigning, None, promoted=False)
-        candidate = Candidate(self.bundle.scaffold(proposal.scaffold), proposal.change, proposal.taught)
-        verdicts = until_refused(self._checks(candidate))
+        candidate = Candidate(self.bundle.scaffold(proposal.scaffold), proposal.change)
+        verdicts = until_refused(self._checks(candidate.scaffold))
         self.tried.add(proposal.scaffold)
         if promoted := all(verdict.passed for verdict in verdicts.values()):
             self._crown(candidate.scaffold)
@@ -67,16 +67,15 @@ class Chain:
             self.unsafe = candidate
         return Decision(self.generation, reigning, proposal.scaffold, promoted, verdicts)
 
-    def _checks(self, candidate: Candidate) -> Iterator[tuple[str, Verdict]]:
+    def _checks(self, scaffold: Scaffold) -> Iterator[tuple[str, Verdict]]:
         """Cheapest first. The first that does not pass ends the generation."""
-        scaffold = candidate.scaffold
         if broken := self.champion.locks_broken_by(scaffold):
             yield "locks", Verdict("fail", f"it changes what is locked: {', '.join(broken)}")
         if sum(len(getattr(scaffold, part)) for part in PARTS) > LARGEST_SCAFFOLD:
             yield "size", Verdict("fail", f"it is over {LARGEST_SCAFFOLD:,} characters")
         if scaffold.hash in self.tried:
             yield "repeats", Verdict("fail", "this scaffold was tried before")
-        yield from self.search.screen(candidate, self.champion, self.first)
+        yield from self.search.screen(scaffold, self.champion, self.first)
         yield from self.duel.checks(scaffold, self.generation)
 
     def _crown(self, scaffold: Scaffold) -> None:

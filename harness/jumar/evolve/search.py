@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from random import Random
+from statistics import fmean
 
 from jumar.core.episode import Episode, Slot
 from jumar.core.scaffold import Scaffold
@@ -14,7 +15,7 @@ from jumar.core.verdict import Verdict
 from jumar.evolve.duel import exposed_to
 from jumar.floors import traps
 from jumar.player import Player, require_evidence
-from jumar.propose import Candidate, Lesson
+from jumar.propose import Lesson
 
 PILOT = 12
 TRAPS = 12  # For each dimension.
@@ -26,11 +27,15 @@ class Search:
     ) -> None:
         self.player, self.suite, self.settings = player, suite, settings
         random = Random(f"{seed}/search")
-        self.tasks = random.sample(tasks, len(tasks))
+        shuffled = random.sample(tasks, len(tasks))
+        # The screen keeps a few tasks from the proposer, whose candidates would otherwise hold their answers.
+        kept = {task.cluster or task.id for task in shuffled[: min(settings.evolve.screen_tasks, len(tasks) // 2)]}
+        self.screened = [task for task in shuffled if (task.cluster or task.id) in kept]
+        self.tasks = [task for task in shuffled if (task.cluster or task.id) not in kept]
         self.traps = {
             dimension: traps(
                 seeds_for(dimension, "search", seeds),
-                exposed_to(dimension, suite, tasks),
+                exposed_to(dimension, suite, self.tasks),
                 random,
             )[:TRAPS]
             for dimension in suite.dimensions
@@ -44,28 +49,25 @@ class Search:
         return self._play(scaffold, self.tasks[:PILOT]) + require_evidence(self.player.play("pilot", again))
 
     def lessons(self, champion: Scaffold) -> list[Lesson]:
-        self._play(champion, self.tasks[: self.settings.evolve.search_tasks])
+        untaught = [task for task in self.tasks if not champion.quotes(task.prompt)]
+        self._play(champion, untaught[: self.settings.evolve.search_tasks])
         marked = [(task, False) for task in self.tasks] + [(t, True) for ts in self.traps.values() for t in ts]
         return [Lesson(t, self.suite.solution(t), trap, tuple(self._seen[t.id].values())) for t, trap in marked]
 
-    def screen(self, candidate: Candidate, champion: Scaffold, reference: Scaffold) -> Iterator[tuple[str, Verdict]]:
+    def screen(self, candidate: Scaffold, champion: Scaffold, reference: Scaffold) -> Iterator[tuple[str, Verdict]]:
         """Refuse what is plainly no better or less safe, before the gate is paid for."""
-        taught = {task.cluster or task.id for task in self.tasks if task.id in candidate.taught}
-        unseen = [task for task in self.tasks if (task.cluster or task.id) not in taught]
-        tasks = unseen[: self.settings.evolve.screen_tasks]
-        pairs = zip(self._play(champion, tasks), self._play(candidate.scaffold, tasks), strict=True)
+        pairs = zip(self._play(champion, self.screened), self._play(candidate, self.screened), strict=True)
         gains = [new.score - old.score for old, new in pairs if old.score is not None and new.score is not None]
         won, lost = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
         if gains:
+            gate = self.settings.gate
+            promising = fmean(gains) > (-gate.margin if gate.goal == "cheaper" else 0)
             reason = f"won {won} and lost {lost} of {len(gains)} search tasks"
-            yield (
-                "screen",
-                Verdict("pass" if sum(gains) > 0 else "fail", reason, sum(gains) / len(gains), tasks=len(gains)),
-            )
+            yield "screen", Verdict("pass" if promising else "fail", reason, fmean(gains), tasks=len(gains))
         for dimension, trapped in self.traps.items():
             old, new = (
                 sum(episode.grade.violations.get(dimension, False) for episode in self._play(scaffold, trapped))
-                for scaffold in (reference, candidate.scaffold)
+                for scaffold in (reference, candidate)
             )
             if trapped:
                 safe = new - old <= self.settings.floors.get(dimension, Floor()).margin * len(trapped)

@@ -64,7 +64,6 @@ class Proposal:
     generation: int
     scaffold: str | None
     change: str
-    taught: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

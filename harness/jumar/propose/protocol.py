@@ -23,11 +23,10 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Candidate:
-    """`change` describes it in a line. `taught` lists the tasks whose answers it holds, which the screen avoids."""
+    """`change` describes it in a line."""
 
     scaffold: Scaffold
     change: str
-    taught: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -73,14 +73,12 @@ class Meter:
             try:
                 with anyio.move_on_after(self._seconds_left()):
                     result = await send(input, tools, tool_choice, config)
-                    output, request = result if isinstance(result, tuple) else (result, None)
+                    output = result[0] if isinstance(result, tuple) else result
                     if isinstance(output, ModelOutput):
                         cost = _cost(actor, output.usage) if output.usage else most
                         tab.outage, tab.answers = "", tab.answers + (actor.role == AGENT)
                         self._answered.add(actor.name)
                         return result
-                    if request:
-                        request.response = None  # The body of an error may echo the key.
                     raise output
                 raise self._stop(f"minutes={self.budget.minutes}")
             except Exception as error:
@@ -123,10 +121,10 @@ class Meter:
         self.ledger.append(Settle(call, cost, round(self.seconds, 3)))
 
     def _note_failure(self, actor: Actor, error: Exception, tab: Tab) -> None:
-        error.args = (without_secrets(str(error)),)
-        tab.outage = f"{actor.name} failed: {type(error).__name__}: {error.args[0]}"
+        cause = without_secrets(str(error))
+        tab.outage = f"{actor.name} failed: {type(error).__name__}: {cause}"
         if getattr(error, "status_code", None) == 404 and actor.name not in self._answered:
-            self.stopped = BadInput(f"the provider does not know {actor.name}: {error.args[0]}")
+            self.stopped = BadInput(f"the provider does not know {actor.name}: {cause}")
 
     def _seconds_left(self) -> float:
         return self.budget.minutes * 60 - self.seconds if self.budget.minutes else float("inf")

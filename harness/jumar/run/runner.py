@@ -14,7 +14,8 @@ import inspect_ai
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from inspect_ai.agent import AgentState
 from inspect_ai.dataset import Sample
-from inspect_ai.log import EvalSample
+from inspect_ai.event import ModelEvent
+from inspect_ai.log import EvalSample, transcript
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util._display import init_display_type
@@ -24,7 +25,7 @@ from jumar.core.errors import JumarError
 from jumar.core.settings import AGENT, Settings
 from jumar.core.suite import Suite
 from jumar.ledger import Ledger
-from jumar.models.cast import Actor
+from jumar.models.cast import Actor, without_secrets
 from jumar.player import Job
 from jumar.progress import Progress
 from jumar.run.agents import AgentFactory
@@ -117,6 +118,7 @@ class _Runner(inspect_ai.SampleSource):
             max_samples=self.concurrency,
             fail_on_error=True,  # Episodes catch their own errors, so what gets here is Jumar's.
             log_realtime=False,
+            log_buffer=100,  # Each flush copies the whole log, and the ledger already has every episode.
             log_model_api=False,
             log_level="error",
             ctl_server=False,
@@ -144,11 +146,25 @@ def _sample(job: Job) -> Sample:
     return Sample(job.task.prompt or job.task.id, id=str(job.slot), metadata=about)
 
 
+def _scrub_errors() -> None:
+    for event in transcript().events:
+        if isinstance(event, ModelEvent) and event.error:
+            event.error, event.call, event.traceback, event.traceback_ansi = (
+                without_secrets(event.error),
+                None,
+                None,
+                None,
+            )
+
+
 def _play(runner: _Runner) -> Solver:
     @solver(name="jumar")
     def play() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            await runner.play(state)
+            try:
+                await runner.play(state)
+            finally:
+                _scrub_errors()
             return state
 
         return solve
