@@ -2,8 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 SEED ?= 0
+GOAL ?= no-worse
+REPORTS ?= artifacts
 
-.PHONY: setup demo tau2 test lint lock
+.PHONY: setup demo gate tau2 test lint lock
 
 setup: $(READY)
 
@@ -27,6 +29,11 @@ tau2: $(READY)
 			$(JUDGE_MODEL:%=--role judge=%) --out $(TAU2_OUT)/$$domain $(ARGS) || exit; \
 	done
 	$(BIN)/jumar regrade $(DOMAINS:%=$(TAU2_OUT)/%)
+
+# A CI gate: make gate BASE=old-run NEW=new-run
+gate: $(READY)
+	$(BIN)/jumar compare "$(BASE)" "$(NEW)" --goal $(GOAL) \
+		--markdown "$(REPORTS)/gate.md" --junit "$(REPORTS)/gate.xml" $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup

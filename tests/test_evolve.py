@@ -89,7 +89,13 @@ def test_each_stage_plays_only_its_own_tasks(finished):
     played = {
         (stage.split("-")[0], split_of[task.split("+")[0]]) for stage, task in zip(table.stage, table.task, strict=True)
     }
-    assert played == {("search", "search"), ("gate", "gate"), ("floors", "gate"), ("heldout", "heldout")}
+    assert played == {
+        ("pilot", "search"),
+        ("search", "search"),
+        ("gate", "gate"),
+        ("floors", "gate"),
+        ("heldout", "heldout"),
+    }
 
 
 @pytest.mark.parametrize("where", ["seeds", "gate tasks"])
@@ -146,6 +152,15 @@ def test_a_campaign_stopped_by_its_budget_and_by_an_outage_ends_as_an_undisturbe
         assert result.last[key] == undisturbed[key]
     assert len(model.requests) - refused == undisturbed["episodes"]
     assert cli("verify", "out").code == 0
+
+
+def test_a_bound_on_the_whole_campaign_is_shared_out_and_cannot_be_stretched(finished, home, model, cli):
+    assert finished[1].summary()["false_promotions"] == 0.05
+    Path("jumar.toml").write_text(f"{SMALL}\nfalse_promotions = 0.02")
+    model.script = learner
+    result = cli("evolve", "--out", "out", "--json")
+    assert result.err.startswith("Plan for 107 tasks") and result.last["false_promotions"] == 0.01
+    assert "alpha of each generation" in cli("evolve", "--out", "out", "--generations", 3).err
 
 
 def test_a_finished_campaign_prints_its_lineage_again_for_nothing(out, model, cli):

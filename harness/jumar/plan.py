@@ -58,7 +58,7 @@ class Plan:
         return {str(task): float(rate) for task, rate in enumerate(rates)}
 
     def verdict_on(self, gain: float) -> Forecast:
-        return forecast(self.rates, gain, trials=100, **gate_options(self.gate, self.repeatable))
+        return forecast(self.rates, gain, **gate_options(self.gate, self.repeatable))
 
     def detectable(self, episodes: float | None) -> Forecast | None:
         options = gate_options(self.gate, self.repeatable) | {"goal": "better"}

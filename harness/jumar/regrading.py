@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
-from zipfile import is_zipfile
 
 from jumar.core.episode import Episode, Grade, Slot
 from jumar.core.errors import BadInput, JumarError
@@ -39,13 +38,13 @@ Judge = Callable[[Suite, Sequence[Attempt]], list[Attempt]]
 def regrade(path: Path, judge: Judge | None = None) -> tuple[Suite, Graded]:
     """Every error names `path`. Without a `judge`, recorded verdicts stand and no model is called."""
     try:
-        name, attempts = _read_bundle(path) if path.is_dir() or is_zipfile(path) else _read_results(path)
+        name, attempts = _read_bundle(path) if path.is_dir() or path.suffix == ".zip" else _read_results(path)
         suite = load_suite(name)
         if judge:
             attempts = judge(suite, attempts)
         return suite, [(attempt, suite.grade(attempt.task, attempt.record)) for attempt in attempts]
     except JumarError as error:
-        if str(path) in str(error):
+        if str(error).startswith((f"{path}:", f"{path} ")):
             raise
         raise type(error)(f"{path}: {error}") from error
 
