@@ -1,7 +1,6 @@
 """Between Jumar's plain messages and Inspect's."""
 
 from collections.abc import Mapping, Sequence
-from weakref import WeakKeyDictionary
 
 from inspect_ai.model import (
     ChatMessage,
@@ -11,18 +10,10 @@ from inspect_ai.model import (
     ChatMessageUser,
     Model,
 )
-from inspect_ai.tool import ToolCall, ToolInfo, ToolParams
+from inspect_ai.tool import ToolCall
 
 from jumar.core.transcript import Call, Message, Tool
-
-_infos: WeakKeyDictionary[Tool, ToolInfo] = WeakKeyDictionary()
-
-
-def tool_info(tool: Tool) -> ToolInfo:
-    if tool not in _infos:
-        parameters = ToolParams.model_validate({"additionalProperties": None, **tool.parameters})
-        _infos[tool] = ToolInfo(name=tool.name, description=tool.description, parameters=parameters)
-    return _infos[tool]
+from jumar.run.tools import tool_info
 
 
 def plain(message: ChatMessageAssistant) -> Message:

@@ -10,8 +10,9 @@ from jumar.core.scaffold import Scaffold
 from jumar.core.suite import Environment
 from jumar.core.transcript import Message
 from jumar.models.cast import without_secrets
-from jumar.run.messages import for_inspect, plain, tool_info
+from jumar.run.messages import for_inspect, plain
 from jumar.run.meter import OverLimit
+from jumar.run.tools import tool_info
 
 MOST_REFUSALS = 10
 

@@ -53,7 +53,7 @@ def _arguments(name: str, tool: ToolInfo) -> Iterator[str]:
     yield f'{name}: "{{" {name}_after0'
     for n, key in enumerate(keys):
         yield f"{name}_value{n}: %json {json.dumps(schema['properties'][key] | _SPACING)}"
-    required = sum(1 << n for n, key in enumerate(keys) if key in schema["required"])
+    required = sum(1 << n for n, key in enumerate(keys) if key in tool.parameters.required)
     for written in range(1 << len(keys)):  # One rule for each set of keys written so far, as a bit mask.
         labels = (json.dumps(f"{', ' if written else ''}{json.dumps(key)}: ") for key in keys)
         steps = [
