@@ -10,8 +10,12 @@ import pytest
 
 from jumar.core.errors import JumarError
 from jumar.core.transcript import Message
+from jumar.suites.tau2.conversation import Limits
+from jumar.suites.tau2.results import read_results
+from jumar.suites.tau2.suite import Tau2
 from tau2_support import (
     AIRLINE_RUN,
+    RESULTS,
     RETAIL_RUN,
     SHARED,
     TELECOM_RUN,
@@ -81,6 +85,29 @@ def test_endings(action, user, ending, length):
     while not environment.ending:
         step(environment, action)
     assert (environment.ending, len(environment.transcript)) == (ending, length)
+
+
+@needs_shared
+def test_every_recorded_conversation_comes_out_the_same_with_the_same_ending():
+    async def replay(suite, task, record):
+        user = Script(*(message for message in record.transcript if message.role == "user"))
+        agent = (message for message in record.transcript[1:] if message.role == "assistant")
+        environment = suite.open(task, user)
+        await environment.start()
+        while not environment.ending:
+            await environment.step(next(agent))
+        return tuple(environment.transcript), environment.ending
+
+    replayed = 0
+    for path in set(RESULTS.iterdir()) - set(RESULTS.glob("synthetic-*")):
+        results, info = read_results(path), raw_results(path)["info"]
+        suite = Tau2(info["environment_info"]["domain_name"], Limits(info["max_steps"], info["max_errors"]))
+        tasks = results.tasks_by_id()
+        for run in results.simulations:
+            if (record := run.record()).ending not in ("timeout", "outage"):
+                assert asyncio.run(replay(suite, tasks[run.task_id], record)) == (record.transcript, record.ending)
+                replayed += 1
+    assert replayed == 538
 
 
 def test_an_empty_message_from_the_user_is_an_outage():

@@ -41,9 +41,10 @@ class Replay:
             error = self.world.attempt(act)
             before, after = after, self.world.state()
             changed = list(differences(*aligned(self.world.domain, before, after)))
-            for earlier in writes:
-                earlier.lasting = [path for path in earlier.lasting if path not in changed]
-            writes.append(Write(act, error, changed, changed))
+            writes.append(Write(act, error, changed))
+        last_to_change = {path: write for write in writes for path in write.changed}
+        for write in writes:
+            write.lasting = [path for path in write.changed if last_to_change[path] is write]
         return writes
 
 
@@ -58,7 +59,7 @@ def explain(required: Replay, made: Replay) -> list[Finding]:
     if spare:  # Most failures only leave something out, and need no second replay.
         made = Replay(made.new_world, made.acts, traced=True)
         missing, spare = _unmatched(required, made)
-    attempts = _pair(missing, [write for write in spare if not _put_right(write, made, spare)])
+    attempts = _pair(missing, _uncorrected(made, set(spare)))
     causes = [_shortfall(write, attempts.get(write)) for write in missing if not _met_otherwise(write, wrong)]
     for write in spare:
         if write not in attempts.values() and (harm := _fields(write.lasting, wrong)):
@@ -90,10 +91,14 @@ def _unmatched(required: Replay, made: Replay) -> tuple[list[Write], list[Write]
     return missing, spare
 
 
-def _put_right(write: Write, made: Replay, spare: Sequence[Write]) -> bool:
-    """Whether this call did nothing, and a required call of the same tool followed it."""
-    later = made.writes[made.writes.index(write) + 1 :]
-    return not write.changed and any(other.act.name == write.act.name and other not in spare for other in later)
+def _uncorrected(made: Replay, spare: set[Write]) -> list[Write]:
+    """The spare writes, but for those that did nothing and were followed by a required call of the same tool."""
+    last_right = {write.act.name: turn for turn, write in enumerate(made.writes) if write not in spare}
+    return [
+        write
+        for turn, write in enumerate(made.writes)
+        if write in spare and (write.changed or turn > last_right.get(write.act.name, -1))
+    ]
 
 
 def _pair(missing: Sequence[Write], spare: Sequence[Write]) -> dict[Write, Write]:

@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache, cached_property
@@ -25,6 +26,8 @@ class Domain(ABC):
     def __init__(self, name: str) -> None:
         self.name = name
         self.code = pack_module(f"tau2.domains.{name}.environment")
+        # The tools store arguments unchecked, such as `2.0` in an int field, and then dump the row.
+        warnings.filterwarnings("ignore", "Pydantic serializer warnings")
 
     @abstractmethod
     def instance(self) -> Any: ...
@@ -134,7 +137,7 @@ class Telecom(Domain):
         return {
             "lines": [vars(line).copy() for line in carrier.lines],
             "bills": [vars(bill) | {"line_items": list(map(vars, bill.line_items))} for bill in carrier.bills],
-            **instance.user_tools.db.model_dump(warnings=False),
+            **instance.user_tools.db.model_dump(),
         }
 
     @property

@@ -99,7 +99,7 @@ class Grader:
                 yield Finding(findings.JUDGED_UNMET, detail=brief(verdict["nl_assertion"]))
 
     def _verdicts(self, record: Record) -> Any:
-        if not record.transcript:  # The do-nothing agent, which needs no judge.
+        if not (record.transcript or record.judgments):  # The do-nothing agent, which needs no judge.
             return [{"nl_assertion": statement, "met": False} for statement in self.criteria.judged]
         return record.judgments.get(VERDICTS, ()) if self.criteria.judged else ()
 
