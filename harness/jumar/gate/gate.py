@@ -1,21 +1,24 @@
-import math
-from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
-from statistics import NormalDist
+from copy import deepcopy
 
 import numpy as np
 
 from jumar.core.errors import BadInput
-from jumar.core.verdict import Outcome, Verdict
-from jumar.gate.settings import Goal, Settings, checked
-from jumar.gate.trial import Procedure, Request, Result, Trial
-
-STAKE = 0.6
-ROUND = 8
+from jumar.gate.contest import Contest
+from jumar.gate.records import Bank
+from jumar.gate.settings import Goal, Settings
+from jumar.gate.suite import Suite
+from jumar.gate.trial import Procedure, Trial
 
 
 class Gate:
-    """Judges candidates against one champion, whose episodes it keeps between trials."""
+    """Judges candidates against one champion, whose episodes it keeps between trials.
+
+    A candidate that is no better is promoted with chance `alpha`, and one that is better by `min_gain`
+    with chance `power`, if the suite is large enough. Tasks with one label in `clusters` count as one.
+    `costs` are expected costs by task. The goal "cheaper" asks for a saving and a loss below `margin`.
+    `repeatable` says that an arm always gives a task the same score.
+    """
 
     def __init__(
         self,
@@ -31,64 +34,26 @@ class Gate:
         margin: float = 0.05,
         repeatable: bool = False,
     ) -> None:
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise BadInput(f"seed must be a whole number of 0 or more, not {seed!r}")
         self._settings = Settings(alpha, power, min_gain, goal, margin, repeatable)
-        self._tasks = list(task_ids)
-        if not self._tasks:
-            raise BadInput("the gate needs at least one task")
-        for task, count in Counter(self._tasks).items():
-            if count > 1:
-                raise BadInput(f"task {task!r} is listed {count} times")
-        for task, cost in (costs or {}).items():
-            checked(f"the cost of task {task!r}", cost, 0)
-        groups: dict[Hashable, list[str]] = {}
-        for task in self._tasks:
-            groups.setdefault((0, clusters[task]) if clusters and task in clusters else (1, task), []).append(task)
-        self._clusters = list(groups.values())
         self._rng = np.random.default_rng(seed)
-        self._bank: dict[Request, Result] = {}
+        self._suite = Suite(task_ids, clusters or {}, costs or {}, self._rng)
+        self._bank = Bank.empty(len(self._suite))
 
     @property
     def can_promote(self) -> bool:
-        return len(self._clusters) >= 3 and (1 + STAKE) ** len(self._clusters) >= 1 / self._settings.alpha
+        """False when there are too few independent tasks for any outcome to promote."""
+        return len(self._suite) >= self._settings.fewest_wins
 
     def trial(self) -> Trial:
-        return Trial(self._bet(self._rng.permutation(len(self._clusters)).tolist()), frozenset(self._tasks))
+        """A new candidate's trial. It starts from what the finished trials have banked."""
+        # A copy, so that a trial which is abandoned or invalid leaves no trace in the next.
+        contest = Contest(self._suite, self._settings, deepcopy(self._bank), self._rng.spawn(1)[0])
+        return Trial(self._run(contest), self._suite.tasks)
 
-    def _bet(self, order: list[int]) -> Procedure:
-        settings = self._settings
-        cheaper = settings.goal == "cheaper"
-        largest = max(map(len, self._clusters))
-        gains: list[float] = []
-        wealth = thrift = 1.0
-        episodes = lost = 0
-        outcome: Outcome = "inconclusive"
-        reason = "no gain was shown"
-        low = high = mean = 0.0
-        for start in range(0, len(order), ROUND):
-            clusters = [self._clusters[i] for i in order[start : start + ROUND]]
-            wanted: list[Request] = []
-            for task in (task for cluster in clusters for task in cluster):
-                wanted += [("champion", task), ("candidate", task)]
-            fresh = yield [request for request in wanted if request not in self._bank]
-            episodes += sum(r.outages + (r.score is not None) for r in fresh.values())
-            lost += sum(r.outages for r in fresh.values())
-            self._bank |= {q: r for q, r in fresh.items() if q[0] == "champion" and r.score is not None}
-            results = self._bank | fresh
-            for cluster in clusters:
-                pairs = [(results["champion", task], results["candidate", task]) for task in cluster]
-                moved = [(new.score or 0) - (1 if old.score is None else old.score) for old, new in pairs]
-                gains += moved
-                wealth *= 1 + STAKE * (sum(moved) + cheaper * settings.margin * len(moved)) / largest
-                thrift *= 1 + STAKE * float(np.sign(sum((old.cost or 0) - (new.cost or 0) for old, new in pairs)))
-            mean = float(np.mean(gains))
-            reach = NormalDist().inv_cdf(1 - settings.alpha) * math.sqrt((np.var(gains) + 1 / len(gains)) / len(gains))
-            low, high = max(-1.0, mean - reach), min(1.0, mean + reach)
-            if min(wealth, thrift if cheaper else wealth) >= 1 / settings.alpha and (cheaper or sum(gains) > 2):
-                outcome, reason = "pass", "no worse and cheaper" if cheaper else "a gain was shown"
-                break
-            if high < (-settings.margin if cheaper else settings.min_gain):
-                outcome, reason = "fail", "the goal was ruled out"
-                break
-        if lost > episodes / 5:
-            outcome, reason = "invalid", f"{lost} of {episodes} episodes were lost"
-        return Verdict(outcome, reason, mean, low, high, len(gains))
+    def _run(self, contest: Contest) -> Procedure:
+        verdict = yield from contest.run()
+        if verdict.difference is not None:
+            self._bank = contest.bank
+        return verdict
