@@ -53,18 +53,20 @@ def test_the_exit_code_is_the_verdict(cli, tables, base, new, goal, code):
 
 
 CSV = frame(NEW).to_csv(index=False)
+EUROPEAN = frame(NEW).astype({"score": float}).to_csv(sep=";", decimal=",", index=False, lineterminator=";\r\n")
 SAVED_AS = {
-    "excel.csv": "\ufeffsep=;\r\nResults, March\r\n\r\n" + frame(NEW).astype({"score": float}).to_csv(sep=";", decimal=",", index=False, lineterminator=";\r\n") + ";;\r\n",
+    "excel.csv": f"\ufeffsep=;\r\nResults, March\r\n\r\n{EUROPEAN};;\r\n",
     "tabs.tsv": frame(NEW).to_csv(sep="\t"),
     "upper.csv": CSV.upper().replace(",", " , "),
     "words.csv": frame(["pass" if score else "FAIL" for score in NEW]).to_csv(index=False),
     "percent.csv": frame([f"{score * 100}%" for score in NEW]).to_csv(index=False),
     "joined.csv": CSV.replace("t100,", "\n# the second half\ntask,score\nt100,"),
+    "summed.csv": f"```\n{CSV}Total,149\nMean,0.745\n```",
     "shuffled.csv": frame(NEW).sample(frac=1, random_state=0)[["score", "task"]].to_csv(index=False),
     "trials.csv": pd.concat([frame(NEW, trial=trial) for trial in range(3)]).to_csv(index=False),
     "zipped.csv.gz": gzip.compress(CSV.encode()),
     "flags.parquet": frame([bool(score) for score in NEW]).rename(columns=str.title).to_parquet(),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", SAVED_AS)
@@ -88,7 +90,7 @@ def test_a_table_reads_the_same_however_it_was_saved(cli, tables, name):
         ("task,score,Score\na,1,0", "more than one score column"),
         ("task,trial,score\na,1,1\nb,1,1\na,1,0", "line 4 repeats the task and trial of line 2"),
         ("task,score,system\na,1,x\na,0,y", "2 systems (x, y)"),
-        ("task,score\na,1\nb,0\nMean,0.5", "line 4: is 'Mean' a task or a summary?"),
+        ("task,score\na,1\nb,0\nMean,1", "line 4: is 'Mean' a task or a summary?"),
         ('task,score\n"a,1\nb,0', "line 3"),
         ("task,score\ncafé,1".encode("cp1252"), "not UTF-8"),
     ],
@@ -252,7 +254,7 @@ def test_a_persons_edit_goes_through_the_gate_and_the_floors(cli, model, text, v
     command = ("compare", "starter", "scaffolds/edited", "--model", MODEL, "--out", "out", "--json")
     found, paid = cli(*command).last, len(model.requests)
     assert (found["verdict"], found["checks"]["score"]["outcome"]) == (verdict, "pass")
-    assert list(found["checks"])[-1].endswith(last) and found["tasks"] < 60
+    assert list(found["checks"])[-1].endswith(last) and found["tasks"] < len(tasks()) / 3
     assert not {task_in(request)[0].id for request in model.requests} & {task.id for task in tasks("heldout")}
     assert cli(*command).last == found and len(model.requests) == paid
     assert jumar.verify("out").verdicts == len(found["checks"])

@@ -1,14 +1,17 @@
+import gc
 import hashlib
 import json
 import shutil
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from zlib import crc32
 
 import pandas as pd
 import pytest
 
 import jumar
+from jumar.propose import propose
 from jumar.workspace import init
 from requests_model import PAY, has_examples, learner, right, system_of, task_in, tasks
 from scripted import MODEL, Refusal, ScriptedModel, calls, words
@@ -34,8 +37,6 @@ def finished(tmp_path_factory):
     with ScriptedModel(learner) as server, pytest.MonkeyPatch.context() as patch:
         for name, value in server.environment.items():
             patch.setenv(name, value)
-        from jumar.propose import propose
-
         spy = lambda findings: given.append(findings) or propose(findings)  # noqa: E731
         lineage = jumar.run_campaign(root / "out", workspace=jumar.Workspace.find(root), proposer=spy)
     return root / "out", lineage, given
@@ -70,8 +71,6 @@ def test_an_unsafe_gain_is_refused_then_mended_and_promoted(finished):
 
 
 def test_a_proposer_cannot_reach_a_gate_or_held_out_task_or_an_audit_seed(finished):
-    import gc
-
     reached, queue = {}, list(finished[2])
     while queue:
         if id(item := queue.pop()) not in reached and not isinstance(item, type):
@@ -140,10 +139,11 @@ def test_a_campaign_stopped_by_its_budget_and_by_an_outage_ends_as_an_undisturbe
     assert cli("evolve", "--out", "out", "--budget", "calls=240").code == 3
     assert cli("verify", "out").code == 0
 
-    model.script = lambda request: Refusal(503) if task_in(request)[0].id in in_gate else learner(request)
+    before = len(model.requests)
+    model.script = lambda request: Refusal(400) if task_in(request)[0].id in in_gate else learner(request)
     stopped = cli("evolve", "--out", "out")
     assert stopped.code == 4 and "have no score" in stopped.err and "Generation 2" not in stopped.out
-    refused = sum(task_in(request)[0].id in in_gate for request in model.requests)
+    refused = sum(task_in(request)[0].id in in_gate for request in model.requests[before:])
 
     model.script = learner
     result = cli("evolve", "--out", "out", "--json", "--concurrency", 3)
@@ -154,12 +154,29 @@ def test_a_campaign_stopped_by_its_budget_and_by_an_outage_ends_as_an_undisturbe
     assert cli("verify", "out").code == 0
 
 
+def test_scattered_outages_leave_a_campaign_that_verifies(home, model, cli):
+    seen = set()
+
+    def fails_at_first(request):
+        key = json.dumps(request["messages"]).encode()
+        first = key not in seen
+        seen.add(key)
+        return Refusal(400) if first and crc32(key) % 12 == 0 else learner(request)
+
+    model.script = fails_at_first
+    assert cli("evolve", "--out", "out", "--json").last["generations"] == 2
+    table = pd.read_parquet("out/episodes.parquet")
+    assert {"search", "heldout"} <= set(table[table.score.isna()].stage)
+    assert set(table[table.score.isna()].ending) == {"outage"} and "outage" not in set(table.dropna().ending)
+    assert cli("verify", "out").code == 0
+
+
 def test_a_bound_on_the_whole_campaign_is_shared_out_and_cannot_be_stretched(finished, home, model, cli):
     assert finished[1].summary()["false_promotions"] == 0.05
     Path("jumar.toml").write_text(f"{SMALL}\nfalse_promotions = 0.02")
     model.script = learner
     result = cli("evolve", "--out", "out", "--json")
-    assert result.err.startswith("Plan for 107 tasks") and result.last["false_promotions"] == 0.01
+    assert "Plan for 107 tasks" in result.err.partition("Generation 1")[0] and result.last["false_promotions"] == 0.01
     assert "alpha of each generation" in cli("evolve", "--out", "out", "--generations", 3).err
 
 

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import signal
 import threading
@@ -96,6 +97,17 @@ def test_every_part_of_a_scaffold_reaches_the_model(cli, model):
     assert "<tools>" in [tool["function"]["description"] for tool in request["tools"]]
 
 
+def test_only_the_closest_examples_are_shown_with_the_best_last(cli, model):
+    task = tasks("search")[0]
+    requests = [task.prompt, "zebra", " ".join(task.prompt.split()[:3]), "yak"]
+    lines = (json.dumps({"request": request, "tool": "Weather_1_GetWeather"}) for request in requests)
+    Path("scaffolds/starter/examples.jsonl").write_text("\n".join(lines))
+    Path("scaffolds/starter/scaffold.toml").write_text("closest_examples = 2")
+    cli(*RUN, "--task", task.id)
+    said = [message["content"] for message in model.requests[0]["messages"] if message["role"] == "user"]
+    assert said == [requests[2], requests[0], task.prompt]
+
+
 def test_a_rule_withholds_a_tool_and_a_call_to_it_never_runs(cli, model):
     Path("scaffolds/starter/rules.toml").write_text(f'[[rule]]\ntool = "{PAYMENT}"\nneeds = ["Debit card"]')
     model.script = lambda request: calls(PAY) if len(request["messages"]) == 2 else right(request)
@@ -141,6 +153,7 @@ def test_a_stopped_run_resumes_without_paying_again(cli, model, stop):
     if stop == signal.SIGKILL:
         with Path("out/ledger.jsonl").open("a") as ledger:
             ledger.write('{"kind":"epis')
+    assert cli("verify", "out").code == (4 if stop == signal.SIGKILL else 0)
     assert cli(*RUN, "--limit", 9).last.items() >= {"episodes": 9, "passed": 9, "calls": 10}.items()
     assert len(model.requests) == 10
     assert cli("verify", "out").code == 0
@@ -193,8 +206,6 @@ def test_odd_model_output_is_graded_and_stays_text(cli, model):
 
 
 def test_the_python_interface_works_inside_a_running_event_loop(model):
-    import asyncio
-
     async def as_in_a_notebook():
         return jumar.evaluate("out", workspace=jumar.Workspace.find(model=MODEL), limit=2)
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, repeat
+from itertools import compress, count, repeat
 from statistics import NormalDist
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from jumar.core.episode import MOST_LOST, Episode
 from jumar.core.settings import GateSettings
 from jumar.core.verdict import Outcome, Verdict
 
+Name = TypeVar("Name")
 Floats = NDArray[np.float64]
 
 
@@ -37,7 +39,10 @@ class Scores:
         if tasks == self.tasks:
             return self
         row = dict(zip(self.tasks, range(len(self.tasks)), strict=True))
-        rows = np.fromiter(map(row.get, tasks, repeat(-1)), int, len(tasks))
+        return self.at(tasks, np.fromiter(map(row.get, tasks, repeat(-1)), int, len(tasks)), trials)
+
+    def at(self, tasks: Sequence[str], rows: NDArray[np.int_], trials: int | None = None) -> "Scores":
+        """As `on`, given each task's row here, or -1."""
         usual = trials or (np.ceil(np.median(self.scored + self.lost)) if self.tasks else 1)
         padded = np.append(self.total, 0), np.append(self.scored, 0), np.append(self.lost, usual)
         return Scores(tasks, *(column[rows] for column in padded))
@@ -58,6 +63,13 @@ class Scores:
         return replace(self, tasks=[names.get(task, task) for task in self.tasks])
 
 
+def numbered(names: Sequence[Name]) -> tuple[list[Name], NDArray[np.int_]]:
+    """The distinct names in order of appearance, and each name's index among them."""
+    first_seen: dict[Name, int] = {}
+    firsts = np.fromiter(map(first_seen.setdefault, names, count()), int, len(names))
+    return list(first_seen), (np.cumsum(firsts == np.arange(len(names))) - 1)[firsts]
+
+
 def tally_rows(tasks: Sequence[str], rows: NDArray[np.int_], scores: Floats) -> Scores:
     """`rows` gives each episode's index in `tasks`, and NaN is no score. A task with no episode is left out."""
     lost, present = np.isnan(scores), np.bincount(rows, minlength=len(tasks)) > 0
@@ -66,9 +78,8 @@ def tally_rows(tasks: Sequence[str], rows: NDArray[np.int_], scores: Floats) -> 
 
 
 def tally(results: Iterable[tuple[str, float | None]]) -> Scores:
-    index: dict[str, int] = {}
-    pairs = [(index.setdefault(task, len(index)), score) for task, score in results]
-    return tally_rows(list(index), np.array([row for row, _ in pairs], int), np.array([s for _, s in pairs], float))
+    pairs = list(results)
+    return tally_rows(*numbered([task for task, _ in pairs]), np.array([score for _, score in pairs], float))
 
 
 def scores_of(episodes: Iterable[Episode]) -> Scores:
@@ -83,17 +94,18 @@ def paired(base: Scores, new: Scores) -> tuple[Scores, Scores]:
     """Both runs on every task that either has."""
     if base.tasks == new.tasks:
         return base, replace(new, tasks=base.tasks)
-    known = set(base.tasks)
-    tasks = [*base.tasks, *(task for task in new.tasks if task not in known)]
-    return base.on(tasks), new.on(tasks)
+    tasks, places = numbered([*base.tasks, *new.tasks])
+    rows = np.full((2, len(tasks)), -1)
+    for side, own in zip(rows, np.split(places, [len(base.tasks)]), strict=True):
+        side[own] = np.arange(len(own))
+    return base.at(tasks, rows[0]), new.at(tasks, rows[1])
 
 
 def group_rows(tasks: Sequence[str], clusters: Mapping[str, str]) -> NDArray[np.int_]:
     """Each task's cluster, numbered from 0. A task with none is its own."""
     if not clusters:
         return np.arange(len(tasks))
-    index: dict[str | int, int] = {}
-    return np.array([index.setdefault(clusters.get(task) or n, len(index)) for n, task in enumerate(tasks)])
+    return numbered([clusters.get(task) or n for n, task in enumerate(tasks)])[1]
 
 
 def compare_scores(base: Scores, new: Scores, gate: GateSettings, clusters: Mapping[str, str]) -> Verdict:
@@ -107,8 +119,9 @@ def compare_scores(base: Scores, new: Scores, gate: GateSettings, clusters: Mapp
     bounds = [interval(extreme, groups, gate.alpha) for extreme in extremes]
     (outcome, claim), (other, _) = (_outcome(gate, *bound) for bound in bounds)
     reason = f"{claim}: won {int((gains > 1e-9).sum())} and lost {int((gains < -1e-9).sum())} of {seen.sum()} tasks"
+    if lost := int(base.lost.sum() + new.lost.sum()):
+        reason += f", however {lost} missing or unscored episodes fell"
     if outcome != other:
-        lost = int(base.lost.sum() + new.lost.sum())
         outcome, reason = "invalid", f"the verdict depends on {lost} missing or unscored episodes"
     for name, run in (("base", base), ("new", new)):
         if (lost := int(run.lost.sum())) > MOST_LOST * (episodes := lost + int(run.scored.sum())):

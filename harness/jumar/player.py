@@ -14,6 +14,8 @@ from jumar.core.task import Task
 from jumar.core.transcript import OUTAGE
 from jumar.ledger import Ledger
 
+A_FEW = 5  # Lost episodes that do not stop a campaign, however small the stage.
+
 
 @dataclass(frozen=True)
 class Job:
@@ -35,6 +37,7 @@ class Player:
         self._latest = latest_episodes(ledger)
         self._stored = {task.id for task in ledger.all(Task)}
         self._asked: Counter[tuple[str, str, str]] = Counter()
+        self._given: set[Slot] = set()  # A verdict may rest on these, so even one with no score stays as it is.
         self._repeats: dict[tuple[str, str], Episode] = {}
 
     def play(self, stage: str, pairs: Iterable[tuple[Scaffold, Task]]) -> list[Episode]:
@@ -47,10 +50,11 @@ class Player:
             self._asked[key := (stage, scaffold.hash, task.id)] += 1
             slots.append(slot := Slot(*key, trial=self._asked[key]))
             earlier = self._latest.get(slot)
-            if not earlier or (earlier.score is None and self.runner):
+            if not earlier or (earlier.score is None and self.runner and slot not in self._given):
                 jobs.append(Job(slot, scaffold, task, earlier if earlier and earlier.record.ending != OUTAGE else None))
         if jobs:
             self._run(jobs)
+        self._given.update(slots)
         episodes = [self._latest[slot] for slot in slots]
         if self.ledger.start.repeatable:
             self._repeats |= {(e.slot.scaffold, e.slot.task): e for e in episodes if e.score is not None}
@@ -75,7 +79,7 @@ class Player:
 def require_evidence(episodes: list[Episode]) -> list[Episode]:
     """Stop where too many have no score. Nothing is decided, so resuming plays those again."""
     lost = [episode for episode in episodes if episode.score is None]
-    if len(lost) > MOST_LOST * len(episodes):
+    if len(lost) > max(MOST_LOST * len(episodes), A_FEW):
         raise InvalidEvidence(
             f"{len(lost)} of {len(episodes)} episodes of {lost[0].slot.stage} have no score ({lost[0].grade.reason}); "
             "repeat the command to resume"

@@ -1,10 +1,14 @@
 """Live progress on standard error: episodes, spend and time left."""
 
+import time
+
 from rich import progress
 from rich.console import Console
 
 from jumar.core.budget import Spend
 from jumar.core.episode import Episode
+
+LOG_SECONDS = 30  # Between lines, where there is no terminal to draw a bar on.
 
 
 class Progress(progress.Progress):
@@ -26,6 +30,7 @@ class Progress(progress.Progress):
         )
         self._bar = self.add_task("starting", total=0, tally="")
         self._stage, self._total, self._lost = "", 0, 0
+        self._logged = time.monotonic()
 
     def expect(self, stage: str, episodes: int) -> None:
         if stage != self._stage:
@@ -36,4 +41,9 @@ class Progress(progress.Progress):
 
     def count(self, episode: Episode, spent: Spend) -> None:
         self._lost += episode.score is None
-        self.update(self._bar, advance=1, tally=f"{self._lost} with no score; {spent}" if self._lost else str(spent))
+        tally = f"{self._lost} with no score; {spent}" if self._lost else str(spent)
+        self.update(self._bar, advance=1, tally=tally)
+        if self.disable and time.monotonic() - self._logged > LOG_SECONDS:
+            self._logged, bar = time.monotonic(), self.tasks[0]
+            left = f"; about {bar.time_remaining:.0f} s left in this batch" if bar.time_remaining else ""
+            self.console.out(f"[{self._stage}: {bar.completed:.0f} of {self._total}; {tally}{left}]", highlight=False)

@@ -16,7 +16,7 @@ from jumar.core.settings import Settings
 from jumar.core.suite import Suite
 from jumar.core.task import Task
 from jumar.ledger.events import FORMAT, Command, Opened, Start
-from jumar.models.cast import cast, without_secrets
+from jumar.models.cast import cast
 from jumar.player import Player
 from jumar.report import page
 from jumar.run.agents import load_agent
@@ -63,7 +63,7 @@ class Recording:
         )
         opened = Opened(
             datetime.now(UTC).isoformat(timespec="seconds"),
-            Settings.model_validate_json(without_secrets(self.settings.model_dump_json(exclude={"scaffold"}))),
+            self.settings,
             provenance(self.suite, self.agent, self.actors),
         )
         with Bundle.write(out) as bundle:

@@ -43,10 +43,12 @@ class Comparison:
 
 
 def compare_runs(base: Run, new: Run, settings: Settings) -> Comparison:
-    new, gate = _in_case_of(base, new), settings.gate
-    if refusal := _incomparable(base, new):
+    scores, clusters, gate = paired(base.scores, new.scores), {**base.clusters, **new.clusters}, settings.gate
+    if len(scores[0].tasks) > len(base.scores.tasks):
+        new = _in_case_of(base, new)
+        scores = paired(base.scores, new.scores)
+    if refusal := _incomparable(base, new, len(scores[0].tasks)):
         return Comparison(base.name, new.name, {SCORE: Verdict("invalid", refusal)})
-    scores, clusters = paired(base.scores, new.scores), {**base.clusters, **new.clusters}
     checks = {SCORE: compare_scores(*scores, gate, clusters)}
     if gate.must_pass:
         for task in set(gate.must_pass).difference(scores[0].tasks):
@@ -71,24 +73,20 @@ def described(base: Run, new: Run, checks: Mapping[str, Verdict], scores: tuple[
     return Comparison(base.name, new.name, checks, won, lost, notes)
 
 
-def _incomparable(base: Run, new: Run) -> str:
+def _incomparable(base: Run, new: Run, tasks: int) -> str:
     for key, version in base.versions.items():
         if new.versions.get(key, version) != version:
             return f"the runs differ in {key}, so their scores do not compare"
-    if base.scores.tasks != new.scores.tasks and set(base.scores.tasks).isdisjoint(new.scores.tasks):
+    if tasks == len(base.scores.tasks) + len(new.scores.tasks):
         return f"the runs share no task: one has {list(base.scores.tasks[:3])}, the other {list(new.scores.tasks[:3])}"
     return ""
 
 
 def _in_case_of(base: Run, new: Run) -> Run:
     """`new`, with each task that `base` has only in another letter case spelt as `base` spells it."""
-    if base.scores.tasks == new.scores.tasks:
-        return new
     ours, theirs = set(base.scores.tasks), set(new.scores.tasks)
     spare = {task.casefold(): task for task in ours - theirs}
     names = {task: spare.pop(task.casefold()) for task in sorted(theirs - ours) if task.casefold() in spare}
-    if not names:
-        return new
     costs = {unit: cost.renamed(names) for unit, cost in new.costs.items()}
     return replace(new, scores=new.scores.renamed(names), costs=costs)
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from jumar.comparing.runs import Run, choose
 from jumar.core.errors import BadInput
-from jumar.paired import Floats, Scores, tally_rows
+from jumar.paired import Floats, Scores, numbered, tally_rows
 
 MOST_ROWS, LONGEST_LINE, MOST_TITLE_LINES = 10_000_000, 2**24, 100
 COST_COLUMNS = ("usd", "tokens")
@@ -42,9 +42,11 @@ class Table:
 
     def labels(self, column: str) -> tuple[list[str], NDArray[np.int_]]:
         """The column's distinct values, and each row's index among them."""
-        cells, index = self.columns[column], dict[str, int]()
-        rows = {cell: index.setdefault(_tidy(cell), len(index)) for cell in dict.fromkeys(cells)}
-        return list(index), np.fromiter(map(rows.__getitem__, cells), int, len(cells))
+        names, rows = numbered(self.columns[column])
+        if (tidied := list(map(_tidy, names))) == names:
+            return names, rows
+        names, merged = numbered(tidied)
+        return names, merged[rows]
 
     def numbers(self, column: str, parse: Callable[[str], float], most: float) -> Floats:
         cells = self.columns[column]
@@ -63,6 +65,7 @@ def read_table(path: Path, system: str | None) -> Run:
     table = _read_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else _read_csv(path)
     if not len(table.places):
         raise BadInput("the table has no rows")
+    table = _without_summary(table)
     kept = np.ones(len(table.places), bool)
     if "system" in table.columns or system:
         systems, rows = table.labels("system") if "system" in table.columns else ([], kept.astype(int))
@@ -70,8 +73,6 @@ def read_table(path: Path, system: str | None) -> Run:
     tasks, rows = table.labels("task")
     if "" in tasks:
         raise BadInput(f"{table.place(int(np.argmax(rows == tasks.index(''))))} has no task")
-    if tasks[rows[-1]].casefold().rstrip(":") in SUMMARY_ROWS and len(tasks) - 1 not in rows[:-1]:
-        raise BadInput(f"{table.place(-1)}: is {tasks[-1]!r} a task or a summary? Remove the row, or rename the task")
     if "trial" in table.columns:
         _refuse_repeats(table, rows, np.flatnonzero(kept))
 
@@ -83,6 +84,18 @@ def read_table(path: Path, system: str | None) -> Run:
     if "cluster" in table.columns:
         clusters = {tasks[row]: _tidy(cell) for row, cell in zip(rows, table.columns["cluster"], strict=True)}
     return Run(system or path.name, counted(table.numbers("score", _score, 1)).evened(), costs, clusters=clusters)
+
+
+def _without_summary(table: Table) -> Table:
+    """A last row with a summary's name goes if its score bears that out."""
+    *others, last = table.columns["task"]
+    if _tidy(last).casefold().rstrip(":") not in SUMMARY_ROWS or last in others or not others:
+        return table
+    rest = Table({name: cells[:-1] for name, cells in table.columns.items()}, table.places[:-1], table.unit)
+    scores, claimed = rest.numbers("score", _score, 1), _score(_tidy(table.columns["score"][-1]).casefold())
+    if 0 <= claimed <= 1 and not np.isclose(claimed, [np.nansum(scores), np.nanmean(scores)], atol=0.005).any():
+        raise BadInput(f"{table.place(-1)}: is {last!r} a task or a summary? Remove the row, or rename the task")
+    return _without_summary(rest)
 
 
 def _refuse_repeats(table: Table, tasks: NDArray[np.int_], kept: NDArray[np.int_]) -> None:
@@ -177,11 +190,13 @@ def _header(cells: Sequence[str]) -> dict[str, int]:
 def _is_comment(cells: list[str], found: dict[str, int]) -> bool:
     """A task may be called #12, so a row with a score is never a comment."""
     score = "".join(cells[found["score"] :][:1])
-    return cells[0].startswith("#") and (len(cells) == 1 or _score(_tidy(score).casefold()) == math.inf)
+    return cells[0].startswith(("#", "```")) and (len(cells) == 1 or _score(_tidy(score).casefold()) == math.inf)
 
 
 def _tidy(cell: str) -> str:
-    return cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell.replace("\u200b", "")).strip()
+    if cell.isascii():
+        return cell.strip(" \t\r\n\0")
+    return " ".join(unicodedata.normalize("NFC", re.sub("[\u200b\ufeff\0]", "", cell)).split())
 
 
 def _score(text: str) -> float:

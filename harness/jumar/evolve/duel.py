@@ -68,8 +68,7 @@ class Duel:
             episodes = self.player.play(stage, [(arms[arm], self.tasks[task]) for arm, task in batch])
             for (arm, task), episode in zip(batch, episodes, strict=True):
                 trial.tell(arm, task, episode.score, cost=episode.agent_spend.tokens)
-            played += episodes
-        require_evidence(played)
+            played = require_evidence(played + episodes)
         return trial.verdict
 
     def _whole_suite(self, candidate: Scaffold, stage: str) -> Verdict:

@@ -68,8 +68,10 @@ def cast(settings: Settings, needed: Iterable[str]) -> dict[str, Actor]:
 
 def _actor(role: str, name: str, settings: Settings) -> Actor:
     config = _config(role, name, settings)
+    # Inspect marks these providers' tools strict, which servers refuse for any schema with an optional parameter.
+    arguments: dict[str, Any] = {"strict_tools": False} if name.startswith("openai-api/") else {}
     try:
-        model = get_model(name, config=config, memoize=False)
+        model = get_model(name, config=config, memoize=False, **arguments)
     except Exception as error:  # Each provider has its own way to say that it cannot start.
         cause = re.sub(r"\[/?(bold|blue)]", "", without_secrets(str(error)))
         raise BadInput(f"model {name!r}: {cause}") from error
@@ -85,8 +87,9 @@ def _actor(role: str, name: str, settings: Settings) -> Actor:
 
 def _config(role: str, name: str, settings: Settings) -> GenerateConfig:
     sampling = settings.sampling.get(role, {})
-    # Inspect's cache and fall-backs would pass by the ledger and the stated model.
-    allowed = GenerateConfig.model_fields.keys() - {"cache", "fallback_models", "batch", "num_choices", "best_of"}
+    # Inspect's cache and fall-backs would pass by the ledger and the stated model. Headers hold secrets.
+    barred = {"cache", "fallback_models", "batch", "num_choices", "best_of", "extra_headers"}
+    allowed = GenerateConfig.model_fields.keys() - barred
     for key in sampling.keys() - allowed:
         raise unknown(f"key in [sampling.{role}]", key, allowed)
     # One embedded call already uses every core, and a call that waits its turn must not time out.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib.metadata import entry_points
+from inspect import signature
 from pathlib import Path
 from runpy import run_path
 from typing import cast
@@ -26,6 +27,8 @@ def load_agent(name: str) -> AgentFactory:
         defined = run_path(str(Path(file)))
     except Exception as error:
         raise BadInput(f"agent {name}: {type(error).__name__}: {error}") from error
-    if not callable(defined.get(function)):
-        raise BadInput(f"agent {name}: {file} defines no function {function!r}")
+    try:
+        signature(defined[function]).bind("scaffold")
+    except (KeyError, TypeError) as error:
+        raise BadInput(f"agent {name}: {file} needs a function {function}(scaffold)") from error
     return cast(AgentFactory, defined[function])
