@@ -19,7 +19,7 @@ from jumar.gate.suite import ENOUGH_TASKS, Suite
 
 FIRST_ROUND, SMALLEST_ROUND = 12, 3
 BANK_LEAD = 3  # Units banked for each that the candidate runs. Later candidates use them too.
-NEARLY_DONE = 0.6  # With this share of the wanted information, another pass is not worth its price.
+NEARLY_DONE = 0.5  # With this share of the wanted information, another pass is not worth its price.
 
 
 class Drifted(Exception):
@@ -134,7 +134,8 @@ class Contest:
         return bool(self._candidate.lost.any() or self.bank.champion.lost.any())
 
     def _exhausted(self, seen: Estimate) -> bool:
-        nearly_done = self._settings.wanted_variance > NEARLY_DONE * seen.variance
+        measured = self._candidate.replays > 0 or self._candidate.depth > 1
+        nearly_done = measured and self._settings.wanted_variance > NEARLY_DONE * seen.variance
         no_more_passes = self._question.repeatable or self._candidate.depth == MAX_DEPTH or nearly_done
         return no_more_passes and len(seen.units) == len(self._suite)
 
