@@ -90,7 +90,7 @@ def test_a_table_reads_the_same_however_it_was_saved(cli, tables, name):
         ("task,score,Score\na,1,0", "more than one score column"),
         ("task,trial,score\na,1,1\nb,1,1\na,1,0", "line 4 repeats the task and trial of line 2"),
         ("task,score,system\na,1,x\na,0,y", "2 systems (x, y)"),
-        ("task,score\na,1\nb,0\nMean,1", "line 4: is 'Mean' a task or a summary?"),
+        ("task,score\na,1\nb,0\nMean,0", "line 4: is 'Mean' a task or a summary?"),
         ('task,score\n"a,1\nb,0', "line 3"),
         ("task,score\ncafé,1".encode("cp1252"), "not UTF-8"),
     ],

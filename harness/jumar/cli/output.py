@@ -7,7 +7,8 @@ from jumar.core.words import printable
 
 def say(text: str, *, aside: bool = False) -> None:
     """Print a line, to standard error if `aside`."""
-    print(printable(text), file=sys.stderr if aside else sys.stdout, flush=True)
+    stream = sys.stderr if aside else sys.stdout
+    print(printable(text).encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream, flush=True)
 
 
 def emit(values: Mapping[str, object]) -> None:

@@ -37,7 +37,7 @@ def plan(
         emit(summary | {"budget_episodes": limit, "detectable_gain": found and found.gain})
         return
     within = "With no budget" if limit is None else f"With {limit:,.0f} episodes for a verdict"
-    reach = f"no gain is found {made.gate.power:.0%} of the time"
+    reach = f"the gate cannot reach {made.gate.power:.0%} power at any gain"
     if found:
         reach = f"the smallest gain to look for is {found.gain * 100:g} points, for about {made.price(found.episodes)}"
     say("\n".join([*made.lines(summary), f"  {within}, {reach}."]))

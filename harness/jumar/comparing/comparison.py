@@ -121,6 +121,7 @@ def _cheaper(base: Run, new: Run, alpha: float, clusters: Mapping[str, str]) -> 
     scale = np.abs(changes[known]).max() or usual
     low, high = (bound * scale / usual for bound in interval(changes[known] / scale, groups, alpha))
     figures = float(changes[known].mean() / usual), float(low), float(high), len(known)
+    basis = f"with the base's {unit} as 100 points"
     if high < 0:
-        return Verdict("pass", f"a saving in {unit} is shown", *figures)
-    return Verdict("fail" if low > 0 else "inconclusive", f"no saving in {unit} is shown", *figures)
+        return Verdict("pass", f"a saving is shown, {basis}", *figures)
+    return Verdict("fail" if low > 0 else "inconclusive", f"no saving is shown, {basis}", *figures)

@@ -11,10 +11,9 @@ MOST_LISTED = 20
 
 
 def as_text(comparison: Comparison) -> str:
-    lines = [f"{comparison.new} against {comparison.base}", f"Verdict: {in_words(comparison.verdict)}"]
-    if len(comparison.checks) > 1:
-        lines += [f"  {name}: {in_words(check)}" for name, check in comparison.checks.items()]
-    return "\n".join([*lines, *_details(comparison)])
+    head = f"{comparison.verdict.outcome.upper()}: {comparison.new} against {comparison.base}"
+    checks = [f"  {name}: {in_words(check)}" for name, check in comparison.checks.items()]
+    return "\n".join([head, *checks, *_details(comparison)])
 
 
 def as_markdown(comparison: Comparison) -> str:

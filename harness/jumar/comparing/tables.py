@@ -87,15 +87,19 @@ def read_table(path: Path, system: str | None) -> Run:
 
 
 def _without_summary(table: Table) -> Table:
-    """A last row with a summary's name goes if its score bears that out."""
-    *others, last = table.columns["task"]
-    if _tidy(last).casefold().rstrip(":") not in SUMMARY_ROWS or last in others or not others:
+    """Last rows with a summary's name go, if their scores bear that out."""
+    tasks, end = table.columns["task"], len(table.places)
+    while end > 1 and _tidy(tasks[end - 1]).casefold().rstrip(":") in SUMMARY_ROWS and tasks.count(tasks[end - 1]) == 1:
+        end -= 1
+    if end == len(tasks):
         return table
-    rest = Table({name: cells[:-1] for name, cells in table.columns.items()}, table.places[:-1], table.unit)
-    scores, claimed = rest.numbers("score", _score, 1), _score(_tidy(table.columns["score"][-1]).casefold())
-    if 0 <= claimed <= 1 and not np.isclose(claimed, [np.nansum(scores), np.nanmean(scores)], atol=0.005).any():
-        raise BadInput(f"{table.place(-1)}: is {last!r} a task or a summary? Remove the row, or rename the task")
-    return _without_summary(rest)
+    rest = Table({name: cells[:end] for name, cells in table.columns.items()}, table.places[:end], table.unit)
+    scores = rest.numbers("score", _score, 1)
+    for row in range(end, len(tasks)):
+        claimed = _score(_tidy(table.columns["score"][row]).casefold())
+        if 0 <= claimed <= 1 and not np.isclose(claimed, [np.nansum(scores), np.nanmean(scores)], atol=0.005).any():
+            raise BadInput(f"{table.place(row)}: is {tasks[row]!r} a task or a summary? Remove the row, or rename it")
+    return rest
 
 
 def _refuse_repeats(table: Table, tasks: NDArray[np.int_], kept: NDArray[np.int_]) -> None:

@@ -24,9 +24,14 @@ class _AsWritten(ToolParams):
         return self
 
 
+class _Info(ToolInfo):
+    def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
+        return self.model_copy()  # Its schema is shared, and the rest is text.
+
+
 def tool_info(tool: Tool) -> ToolInfo:
     if tool not in _infos:
         parameters = _AsWritten.model_validate({"additionalProperties": None, **tool.parameters})
         parameters._text = json.dumps({"type": "object", "properties": {}} | dict(tool.parameters))
-        _infos[tool] = ToolInfo(name=tool.name, description=tool.description, parameters=parameters)
+        _infos[tool] = _Info(name=tool.name, description=tool.description, parameters=parameters)
     return _infos[tool]
