@@ -32,9 +32,9 @@ class Boundaries:
     def lower(self, progress: float) -> float:
         return self.drift * math.sqrt(progress) - (self.drift - self.final) * math.pow(progress, SHAPE - 0.5)
 
-    def needed(self, progress: float, units: int) -> float:
-        """The upper curve for a sample of `units`. Simulation shows that small samples cross it too rarely."""
-        return self.upper(progress) - 6 / (units + 30)
+    def needed(self, progress: float, runs: int) -> float:
+        """The upper curve for a sample of `runs`. Simulation shows that small samples cross it too rarely."""
+        return self.upper(progress) - 6 / (runs + 30)
 
     def chance_of_passing(self, drift: float) -> float:
         """Carries the density of the paths that are still between the curves from look to look."""

@@ -17,9 +17,10 @@ from jumar.gate.sample import Sample
 from jumar.gate.settings import Settings
 from jumar.gate.suite import ENOUGH_TASKS, Suite
 
-FIRST_ROUND, SMALLEST_ROUND = 12, 3
+FIRST_ROUND, SMALLEST_ROUND = 12, 2
 BANK_LEAD = 3  # Units banked for each that the candidate runs. Later candidates use them too.
-NEARLY_DONE = 0.5  # With this share of the wanted information, another pass is not worth its price.
+NEARLY_DONE = 0.45  # With this share of the wanted information, another pass is not worth its price.
+LEAP = 0.27  # An apparent gain above this is checked harder for drift.
 
 
 class Drifted(Exception):
@@ -159,7 +160,9 @@ class Contest:
         variance = seen.null_variance(all_noise)
         curves, progress = self._settings.boundaries, self._progress(seen, variance)
         saves = seen.saving_z >= curves.upper(progress)
-        return saves and seen.lead >= curves.needed(progress, len(seen.units)) * math.sqrt(variance)
+        return saves and seen.lead >= curves.needed(progress, len(seen.units) * self._candidate.depth) * math.sqrt(
+            variance
+        )
 
     def _measure_noise(self, seen: Estimate) -> Asking[bool]:
         """Replaces assumed noise with measured noise, once for each arm. True if there is news to look at."""
@@ -181,14 +184,16 @@ class Contest:
         self._champion_checked = True
         champion, count = self.bank.champion, (self._settings.replays + 1) // 2
         was_exact = champion.replays >= 3 * count and not champion.varies
+        # Luck takes back half. A leap is drift more often than a step is, so it is doubted sooner.
+        tolerated = 1 / 4 if seen.gain > LEAP else 1 / 2
         taken_back = claimed = 0.0
         for _ in range(3):
             more_taken, more_claimed = yield from replay(self._episodes, "champion", champion, seen, count, self._rng)
             taken_back, claimed = taken_back + more_taken, claimed + more_claimed
             may_be_exact = champion.replays < 2 * count and not champion.varies
-            if not may_be_exact and not 0.4 * claimed <= taken_back < 0.9 * claimed:
+            if not may_be_exact and not 0.8 * tolerated * claimed <= taken_back < 0.9 * claimed:
                 break
-        suspect = self._inherited and (taken_back > claimed / 2 or (was_exact and champion.varies))
+        suspect = self._inherited and (taken_back > tolerated * claimed or (was_exact and champion.varies))
         if suspect and (yield from has_drifted(self._episodes, self.bank, seen.gain > 0, self._rng)):
             raise Drifted
 

@@ -13,7 +13,7 @@ SMOOTHING = 2.0  # Runs at the predicted score that are added to each stratum, f
 LEAST_NOISE = 0.2  # The share of the variance within strata that counts as noise whatever the replays show.
 # The share of the disagreement that is taken for an arm's noise, and how many replays that guess is worth.
 # The candidate's guess is hopeful and light: it mostly decides when replays are worth their price.
-CHAMPION_PRIOR, CANDIDATE_PRIOR = (0.35, 5.0), (0.05, 1.0)
+CHAMPION_PRIOR, CANDIDATE_PRIOR = (0.4, 4.0), (0.05, 0.3)
 
 
 @dataclass(frozen=True)
