@@ -43,7 +43,7 @@ def running(
     for actor in actors.values():
         meter.attach(actor)
     gc.freeze()  # Inspect's modules are many, and scanning them costs a fifth of each turn.
-    gc.set_threshold(20_000)  # A turn makes thousands of objects and few cycles. This saves another tenth.
+    gc.set_threshold(10_000, 1, 1)  # Fewer passes over short-lived objects, with full ones no rarer.
     with start_blocking_portal() as portal, Progress() as progress:
         runner = _Runner(Stagehand(suite, agent, actors, meter), portal, progress, logs, settings.concurrency)
         try:
