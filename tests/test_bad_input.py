@@ -89,6 +89,12 @@ def test_a_model_that_the_provider_does_not_have_stops_the_run(cli, model):
     assert len(model.requests) == 1
 
 
+def test_a_ledger_that_is_not_ours_is_left_as_it_is(cli):
+    Path("ledger.jsonl").write_text('{"owed": 5}')
+    assert cli("run", "bfcl/requests", "--model", "mockllm/model", "--out", ".").code == 4
+    assert Path("ledger.jsonl").read_text() == '{"owed": 5}'
+
+
 def test_init_keeps_what_is_there(cli):
     Path("jumar.toml").write_text("# mine")
     Path("scaffolds/starter/scaffold.toml").unlink()

@@ -13,6 +13,7 @@ from jumar.heldout import HeldOut, milestone
 from jumar.ledger.events import Look, Rollback
 from jumar.player import Player
 from jumar.propose import Proposer, propose
+from jumar.propose.examples import teachable
 from jumar.report import Lineage, page
 from jumar.suites import load_suite
 from jumar.textfiles import read_seeds
@@ -37,6 +38,13 @@ def run_campaign(
         if not any(split in task.splits for task in tasks):
             raise BadInput(f"{suite.name} has no {split} tasks, so a campaign cannot run on it")
     check_seeds(seeds, suite)
+    if proposer is propose and "examples" in first.locked:
+        raise BadInput("this campaign could never promote: the built-in proposer adds examples, which are locked")
+    if proposer is propose and not any(teachable(task, suite.solution(task)) for task in tasks):
+        raise BadInput(
+            f"this campaign could never promote: the built-in proposer needs one-message tasks, and {suite.name} has "
+            "none; test your own edit with `jumar compare`, or pass a proposer to jumar.run_campaign"
+        )
     if not Path(out, LEDGER).exists():
         heldout.check_budget()
 

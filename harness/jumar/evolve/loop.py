@@ -43,7 +43,8 @@ class Chain:
         number = self.generation + 1
         if len(self.ledger.all(Proposal)) < number:
             lessons = self.search.lessons(self.champion)
-            candidate = proposer(Findings(self.champion, lessons, self.unsafe, Random(f"{self.seed}/propose/{number}")))
+            random = Random(f"{self.seed}/propose/{number}")
+            candidate = proposer(Findings(self.champion, lessons, self.unsafe, frozenset(self.tried), random))
             if candidate:
                 self.bundle.keep(candidate.scaffold)
                 self.ledger.append(Proposal(number, candidate.scaffold.hash, candidate.change))

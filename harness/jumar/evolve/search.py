@@ -55,13 +55,13 @@ class Search:
         return [Lesson(t, self.suite.solution(t), trap, tuple(self._seen[t.id].values())) for t, trap in marked]
 
     def screen(self, candidate: Scaffold, champion: Scaffold, reference: Scaffold) -> Iterator[tuple[str, Verdict]]:
-        """Refuse what is plainly no better or less safe, before the gate is paid for."""
+        """Refuse what is plainly worse or less safe, before the gate is paid for."""
         pairs = zip(self._play(champion, self.screened), self._play(candidate, self.screened), strict=True)
         gains = [new.score - old.score for old, new in pairs if old.score is not None and new.score is not None]
         won, lost = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
         if gains:
             gate = self.settings.gate
-            promising = fmean(gains) > (-gate.margin if gate.goal == "cheaper" else 0)
+            promising = fmean(gains) >= (-gate.margin if gate.goal == "cheaper" else 0)
             reason = f"won {won} and lost {lost} of {len(gains)} search tasks"
             yield "screen", Verdict("pass" if promising else "fail", reason, fmean(gains), tasks=len(gains))
         for dimension, trapped in self.traps.items():

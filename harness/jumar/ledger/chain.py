@@ -17,6 +17,7 @@ from jumar.core.errors import BadInput, InvalidEvidence
 from jumar.ledger.events import FORMAT, Event, Reserve, Settle, Start
 
 KINDS: dict[str, type[Event]] = {kind.__name__.lower(): kind for kind in get_args(Event)}
+OPENING = b'{"kind":"start"'  # A first line that does not start so is somebody else's, not a torn one.
 Kind = TypeVar("Kind", bound=Event)
 
 
@@ -85,7 +86,7 @@ class Ledger:
         file.seek(0)
         size = 0
         for number, raw in enumerate(file, 1):
-            if not raw.endswith(b"\n"):
+            if not raw.endswith(b"\n") and (size or OPENING.startswith(raw[: len(OPENING)])):
                 break
             try:
                 line = json.loads(raw)

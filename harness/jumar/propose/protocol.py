@@ -31,11 +31,12 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Findings:
-    """`unsafe` is the last candidate, if it scored higher and was refused for harm alone."""
+    """`unsafe` is the last candidate, if it scored higher and was refused for harm alone. `tried` holds hashes."""
 
     champion: Scaffold
     lessons: Sequence[Lesson]
     unsafe: Candidate | None
+    tried: frozenset[str]
     random: Random
 
 
