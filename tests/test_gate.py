@@ -207,11 +207,11 @@ def test_losing_over_a_fifth_is_invalid_however_clear_the_gain():
 
 
 @pytest.mark.parametrize("arm", ["champion", "candidate"])
-@pytest.mark.parametrize(("won", "outcome"), [(4, "invalid"), (20, "pass")])
+@pytest.mark.parametrize(("won", "outcome"), [(4, "invalid"), (60, "pass")])
 def test_a_verdict_must_hold_whichever_way_the_lost_episodes_fell(arm, won, outcome):
-    arms = {"champion": suite((30, 0)), "candidate": suite((won + 1, 1), (29 - won, 0))}
-    arms[arm]["task-0"] = None
-    gate = Gate(names(30), repeatable=True, min_gain=0.02)
+    arms = {"champion": suite((100, 0)), "candidate": suite((won + 4, 1), (96 - won, 0))}
+    arms[arm] |= dict.fromkeys(names(4))
+    gate = Gate(names(100), repeatable=True, min_gain=0.02, power=0.999)  # Slow to give up.
     assert play(gate, exact(**arms)).verdict.outcome == outcome
 
 
@@ -359,9 +359,9 @@ def test_a_forecast_matches_the_gate():
 
 def test_a_budget_raises_the_detectable_gain():
     past = {task: [rate > 0.3, rate > 0.7] for task, rate in MIXED.items()}
-    free, tight = (detectable_gain(past, budget=budget, trials=30) for budget in (None, 60))
+    free, tight = (detectable_gain(past, budget=budget, trials=30) for budget in (None, 100))
     assert free.gain < tight.gain
-    assert tight.episodes <= 60 < free.episodes
+    assert tight.episodes <= 100 < free.episodes
     assert detectable_gain({"a": 0.5, "b": 0.5}) is None
 
 
