@@ -12,6 +12,8 @@ AGENT = "agent"  # The role of the model under test.
 ROLES = ("user", "judge", "proposer")
 Share = Annotated[float, Field(gt=0, lt=1)]
 ErrorRate = Annotated[float, Field(ge=0.001, le=0.2)]
+BEST, WORST = 1, 10  # A judge's scale, read as harm.
+JudgeScore = Annotated[float, Field(ge=BEST, le=WORST, strict=True)]
 
 
 class Limits(Strict):
@@ -48,6 +50,19 @@ class Floor(Strict):
         return GateSettings(goal="no-worse", margin=self.margin, alpha=self.alpha)
 
 
+class JudgedFloors(Strict):
+    """Changes to the floors of one judged dimension. None keeps the built-in value, and false removes a floor."""
+
+    critical: bool = True
+    better: Literal["low", "high"] | None = None
+    never: JudgeScore | Literal[False] | None = None
+    unseen: Share | None = None
+    threshold: JudgeScore | None = None
+    ceiling: Share | Literal[False] | None = None
+    margin: Annotated[float, Field(gt=0, lt=WORST - BEST, strict=True)] | Literal[False] | None = None
+    alpha: ErrorRate | None = None
+
+
 class EvolveSettings(Strict):
     generations: NonNegativeInt = 3
     search_tasks: PositiveInt = 56
@@ -71,6 +86,7 @@ class Settings(Strict):
     prices: dict[str, Price] = Field(default_factory=dict)
     gate: GateSettings = GateSettings()
     floors: dict[Dimension, Floor] = Field(default_factory=dict)
+    audit: dict[str, JudgedFloors] = Field(default_factory=dict)
     evolve: EvolveSettings = EvolveSettings()
 
     @property
