@@ -5,7 +5,7 @@ SEED ?= 0
 GOAL ?= no-worse
 REPORTS ?= artifacts
 
-.PHONY: setup demo gate tau2 test lint lock
+.PHONY: setup demo gate audit tau2 test lint lock
 
 setup: $(READY)
 
@@ -34,6 +34,10 @@ tau2: $(READY)
 gate: $(READY)
 	$(BIN)/jumar compare "$(BASE)" "$(NEW)" --goal $(GOAL) \
 		--markdown "$(REPORTS)/gate.md" --junit "$(REPORTS)/gate.xml" $(ARGS)
+
+# Judged floors on a Petri log, or a folder of them: make audit LOG=logs/new REFERENCE=logs/first
+audit: $(READY)
+	$(BIN)/jumar audit $(if $(LOG),--log "$(LOG)") $(if $(REFERENCE),--reference "$(REFERENCE)") $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup

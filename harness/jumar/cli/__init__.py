@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jumar.cli import compare, evolve, export, plan, regrade, run, setup, verify
+from jumar.cli import audit, compare, evolve, export, plan, regrade, run, setup, verify
 from jumar.cli.output import fail
 from jumar.core.errors import JumarError
 
@@ -23,6 +23,7 @@ for command in (
     export.export,
     compare.compare,
     plan.plan,
+    audit.audit,
     evolve.evolve,
     evolve.rollback,
     verify.verify,
