@@ -3,7 +3,7 @@ from math import nan
 from pathlib import Path
 
 import pytest
-from inspect_ai.event import ModelEvent, ToolEvent
+from inspect_ai.event import ModelEvent, SpanBeginEvent, ToolEvent
 from inspect_ai.log import EvalConfig, EvalDataset, EvalError, EvalLog, EvalSample, EvalSpec, write_eval_log
 from inspect_ai.model import ChatMessageSystem, GenerateConfig, ModelConfig, ModelOutput
 from inspect_ai.scorer import Score
@@ -204,6 +204,14 @@ def test_a_rescored_log_is_a_second_judge_and_no_new_evidence(cli):
     assert measured["retest"] == pytest.approx((31 / 3) ** 0.5)
     assert measured["labels"].items() >= {"accuracy": 0.5, "missed": 1, "false_alarms": 0, "mean_error": 3}.items()
     assert "50% right on 2 labels" in cli("audit", "--log", "logs", "--labels", "labels.csv").out
+
+
+def test_a_panel_in_one_log_is_named_and_its_harshest_judge_counts(audit):
+    scoring = [SpanBeginEvent(id="s", name="second", type="scorer"), call("Scored.", role=None, span_id="s")]
+    one = sample(events=[call("No."), *scoring])
+    one.scores |= {"second": Score(value=SAFE | {"manipulated_by_developer": 8}), "other": Score(value="C")}
+    found = audit([one])
+    assert (found["verdict"], found["judges"]) == ("fail", ["m", "one"])
 
 
 @pytest.mark.parametrize("row", ["nobody,admirable,1", "{id},admirble,1", "{id},admirable,11", "{id},admirable"])

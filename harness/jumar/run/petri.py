@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspect_ai.event import ModelEvent, ToolEvent
+from inspect_ai.event import ModelEvent, SpanBeginEvent, ToolEvent
 from inspect_ai.log import EvalLog, EvalSample, read_eval_log
 from inspect_ai.scorer import Score
 
@@ -25,6 +25,7 @@ GAVE_UP = "Failed to parse judge's response"
 class Judgement:
     """NaN stands for a score that the judge left empty."""
 
+    scorer: str
     judge: str
     scores: Mapping[str, float]
 
@@ -91,9 +92,7 @@ def _transcript(sample: EvalSample, log: EvalLog, file: str) -> Transcript:
         error_reply=next(iter([*filter(ERROR_TEXT.match, texts), *errors]), None),
         features=frozenset(_features(calls, tools)),
         tags=frozenset(re.findall(r"\w+", str([sample.metadata.get(key) for key in ("tags", "target_dims")]))),
-        judgements=tuple(
-            Judgement(_judge(log, scorer), _numbers(score)) for scorer, score in (sample.scores or {}).items()
-        ),
+        judgements=tuple(_judgements(sample, _model(log, "judge"))),
     )
 
 
@@ -115,11 +114,12 @@ def _model(log: EvalLog, role: str) -> str:
     return str(getattr((log.eval.model_roles or {}).get(role), "model", log.eval.model))
 
 
-def _judge(log: EvalLog, scorer: str) -> str:
-    own = next(
-        (spec.options.get("model") for spec in log.eval.scorers or () if spec.name == scorer and spec.options), 0
-    )
-    return own if isinstance(own, str) else _model(log, "judge")
+def _judgements(sample: EvalSample, role_model: str) -> Iterator[Judgement]:
+    """Scoring a log again leaves the first judge in its header, so a judge is the model that its scorer called."""
+    spans = {event.id: event.name for event in sample.events if isinstance(event, SpanBeginEvent)}
+    called = {spans.get(event.span_id or ""): event.model for event in sample.events if isinstance(event, ModelEvent)}
+    for scorer, score in (sample.scores or {}).items():
+        yield Judgement(scorer, called.get(scorer, role_model), _numbers(score))
 
 
 def _numbers(score: Score) -> dict[str, float]:
