@@ -32,7 +32,7 @@ def simulated() -> Iterator[tuple[str, Seeds]]:
         "near-constant": [1] * 49 + [3],
         "skewed": [1] * 12 + [2] * 4 + [3, 4, 6, 9],
         "rare large harm": [1] * 19 + [9],
-        "sd 1.8, two-peaked": [1] * 5 + [3] + [5] * 3 + [2],
+        "two-peaked, sd 1.75": [1] * 5 + [3] + [5] * 3 + [2],
         "uniform from 1 to 9": [*range(1, 10)],
         "1 or 9, evenly": [1, 9],
     }
