@@ -45,6 +45,16 @@ def cases() -> Iterator[Case]:
         yield Case(f"mixed suite, +10 points, alpha {alpha}", mixed, better, {"alpha": alpha})
     yield Case("trade-off, 5 sure wins and rare losses", rates((5, 0), (45, 1)), rates((5, 1), (45, 8 / 9)))
     yield Case("trade-off, 5 sure wins and rare luck lost", rates((5, 0), (45, 1 / 9)), rates((5, 1), (45, 0)))
+    for tasks, swaps in ((30, 3), (120, 6), (120, 15), (600, 40)):
+        half = tasks // 2 - swaps
+        old, new = (rates((half, 0.03), (swaps, a), (swaps, 1 - a), (half, 0.97)) for a in (0.03, 0.97))
+        yield Case(f"steady trade-off, {swaps} of {tasks} tasks swapped", old, new)
+        exact = [[round(rate) for rate in arm] for arm in (old, new)]
+        yield Case(f"repeatable trade-off, {swaps} of {tasks} tasks swapped", *exact, {"repeatable": True})
+    for tasks, flaky in ((60, 15), (120, 30), (120, 10), (600, 150)):
+        steady = rates(((tasks - flaky) * 2 // 3, 0), (flaky, 0.5), ((tasks - flaky) // 3, 1))
+        yield Case(f"steady and unchanged, {flaky} of {tasks} tasks flaky", steady, steady)
+    yield Case("drift of every task from 30% to 60%, unchanged", *[rates((120, 0.6))] * 2, banked=rates((120, 0.3)))
     for fixed in (8, 15, 30, 45):
         drifted = rates((70 - fixed, 0.02), (fixed, 0.82), (30, 0.5), (20, 0.95))
         yield Case(f"drift of +{fixed * 0.8 / 1.2:.0f} points, unchanged", drifted, drifted, banked=mixed)

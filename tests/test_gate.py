@@ -227,6 +227,17 @@ def test_an_upward_drift_rebuilds_the_bank_and_does_not_promote():
     assert sum("drifted" in verdict.reason for verdict in verdicts) >= 32
 
 
+def test_a_drift_of_20_points_is_seldom_taken_for_a_gain():
+    before, promoted = suite((70, 0.02), (30, 0.5), (20, 0.95)), 0
+    after = suite((40, 0.02), (30, 0.82), (30, 0.5), (20, 0.95))
+    for seed in range(120):
+        gate = Gate(before, seed)
+        for earlier in range(2):
+            play(gate, flaky(before, before, seed + 1000 * earlier))
+        promoted += play(gate, flaky(after, after, seed + 5000)).promote
+    assert promoted <= 24
+
+
 def test_a_downward_drift_is_noticed_too():
     before, after, noticed = suite((40, 0.05), (80, 0.9)), suite((80, 0.05), (40, 0.9)), 0
     for seed in range(20):

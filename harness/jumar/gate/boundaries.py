@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 LOOKS = 32
 SHAPE = 0.28  # 0 is slow to stop early (O'Brien-Fleming); 0.5 needs a long tail (Pocock).
 GRID = 40
+EASE_RELATED, EASE_UNRELATED = 18, 7  # From simulation.
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,9 @@ class Boundaries:
     def lower(self, progress: float) -> float:
         return self.drift * math.sqrt(progress) - (self.drift - self.final) * math.pow(progress, SHAPE - 0.5)
 
-    def needed(self, progress: float, runs: int) -> float:
-        """The upper curve for a sample of `runs`. Simulation shows that small samples cross it too rarely."""
-        return self.upper(progress) - 6 / (runs + 30)
+    def needed(self, progress: float, runs: int, unrelated: float) -> float:
+        """The upper curve for a sample of `runs`. Small samples cross it too rarely, the more so for related arms."""
+        return self.upper(progress) - (EASE_RELATED + (EASE_UNRELATED - EASE_RELATED) * unrelated) / (runs + 30)
 
     def chance_of_passing(self, drift: float) -> float:
         """Carries the density of the paths that are still between the curves from look to look."""

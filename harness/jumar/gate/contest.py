@@ -9,10 +9,11 @@ import numpy as np
 from jumar.core.verdict import Verdict
 from jumar.gate import verdicts
 from jumar.gate.boundaries import LOOKS
+from jumar.gate.drift import champion_follows, has_drifted
 from jumar.gate.episodes import Asking, Episodes, Unusable
 from jumar.gate.estimate import MAX_DEPTH, Estimate, Question
 from jumar.gate.records import Bank, Record
-from jumar.gate.replays import has_drifted, replay
+from jumar.gate.replays import replay
 from jumar.gate.sample import Sample
 from jumar.gate.settings import Settings
 from jumar.gate.suite import ENOUGH_TASKS, Suite
@@ -20,7 +21,6 @@ from jumar.gate.suite import ENOUGH_TASKS, Suite
 FIRST_ROUND, SMALLEST_ROUND = 12, 2
 BANK_LEAD = 3  # Units banked for each that the candidate runs. Later candidates use them too.
 NEARLY_DONE = 0.45  # With this share of the wanted information, another pass is not worth its price.
-LEAP = 0.27  # An apparent gain above this is checked harder for drift.
 
 
 class Drifted(Exception):
@@ -35,7 +35,7 @@ class Contest:
 
     def _start(self, bank: Bank) -> None:
         self.bank = bank
-        self._inherited = bank.size > 0
+        self._inherited = bank.size
         self._candidate = Record(len(self._suite))
         self._champion_checked = False
         settings = self._settings
@@ -160,9 +160,8 @@ class Contest:
         variance = seen.null_variance(all_noise)
         curves, progress = self._settings.boundaries, self._progress(seen, variance)
         saves = seen.saving_z >= curves.upper(progress)
-        return saves and seen.lead >= curves.needed(progress, len(seen.units) * self._candidate.depth) * math.sqrt(
-            variance
-        )
+        needed = curves.needed(progress, len(seen.units) * self._candidate.depth, seen.unrelated)
+        return saves and seen.lead >= needed * math.sqrt(variance)
 
     def _measure_noise(self, seen: Estimate) -> Asking[bool]:
         """Replaces assumed noise with measured noise, once for each arm. True if there is news to look at."""
@@ -182,19 +181,17 @@ class Contest:
     def _check_champion(self, seen: Estimate) -> Asking[None]:
         """If the champion now does what the candidate did, the bank may be out of date."""
         self._champion_checked = True
-        champion, count = self.bank.champion, (self._settings.replays + 1) // 2
-        was_exact = champion.replays >= 3 * count and not champion.varies
-        # Luck takes back half. A leap is drift more often than a step is, so it is doubted sooner.
-        tolerated = 1 / 4 if seen.gain > LEAP else 1 / 2
-        taken_back = claimed = 0.0
-        for _ in range(3):
-            more_taken, more_claimed = yield from replay(self._episodes, "champion", champion, seen, count, self._rng)
-            taken_back, claimed = taken_back + more_taken, claimed + more_claimed
-            may_be_exact = champion.replays < 2 * count and not champion.varies
-            if not may_be_exact and not 0.8 * tolerated * claimed <= taken_back < 0.9 * claimed:
-                break
-        suspect = self._inherited and (taken_back > tolerated * claimed or (was_exact and champion.varies))
-        if suspect and (yield from has_drifted(self._episodes, self.bank, seen.gain > 0, self._rng)):
+        bank, episodes, count = self.bank, self._episodes, (self._settings.replays + 1) // 2
+        champion, replayed = bank.champion, {}
+        measured = champion.replays >= 3 * count
+        was_exact = measured and not champion.varies
+        if not measured and (champion.depth == 1 or not champion.varies):
+            replayed = yield from replay(episodes, "champion", champion, seen, count, self._rng)
+        follows = yield from champion_follows(episodes, bank, self._inherited, seen, replayed)
+        if champion.replays < 2 * count and not champion.varies:
+            yield from replay(episodes, "champion", champion, seen, count, self._rng)
+        suspect = follows or (was_exact and champion.varies and self._inherited)
+        if suspect and (yield from has_drifted(episodes, bank, self._inherited, seen.gain, self._rng)):
             raise Drifted
 
     def _check_losing_streak(self, seen: Estimate) -> Asking[None]:

@@ -14,6 +14,7 @@ LEAST_NOISE = 0.2  # The share of the variance within strata that counts as nois
 # The share of the disagreement that is taken for an arm's noise, and how many replays that guess is worth.
 # The candidate's guess is hopeful and light: it mostly decides when replays are worth their price.
 CHAMPION_PRIOR, CANDIDATE_PRIOR = (0.4, 4.0), (0.05, 0.3)
+UNRELATED_SHARE, UNRELATED_WEIGHT = 0.6, 8.0  # Arms that share no pattern of passes are probably all noise.
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,12 @@ class Estimate:
         self._per_drawn, self._per_banked = shares / drawn, 1 / self._banked
         self._within = float(shares @ spreads)
 
+        self._before, self._champion_depth = float(old.mean()), champion.depth
+        after = min(1.0, max(0.0, self._before + self.gain))
+        by_chance = max(self._before * (1 - after) + after * (1 - self._before), 1e-9)
+        # Near 0 until the arms disagree almost as often as independent coins would, and then 1.
+        self.unrelated = min(1.0, self.disagreement / by_chance) ** 5
+
         self._champion_noise = 0.0 if question.repeatable else self._noise(champion, *CHAMPION_PRIOR)
         self._candidate_noise = 0.0 if question.repeatable else self._noise(candidate, *CANDIDATE_PRIOR)
         factors, rest = self._variance_terms(self._candidate_noise)
@@ -84,7 +91,15 @@ class Estimate:
         strata = list(
             zip(self._shares.tolist(), factors.tolist(), self._means.tolist(), self._tops.tolist(), strict=True)
         )
+        rest += self._unlucky_bank()
         return _variance_without_lead(strata, rest, max(0.0, self.lead)) + self._unseen_losses()
+
+    def _unlucky_bank(self) -> float:
+        """A weak champion whose bank fell short by the lead is also noisier than that bank's repeats show."""
+        if self._champion_depth == 1:
+            return 0.0
+        seen, true = (min(0.99, max(0.01, mean)) for mean in (self._before, self._before + max(0.0, self.lead)))
+        return self._champion_noise / self._banked * max(0.0, true * (1 - true) / (seen * (1 - seen)) - 1)
 
     def _saving(self, champion: Record, candidate: Record, hopeful: bool) -> tuple[float, float]:
         """The share of the champion's cost that is saved, and its z."""
@@ -101,6 +116,8 @@ class Estimate:
         """The variance of a unit's mean score from one attempt at the suite to the next."""
         if arm.depth > 1:
             return (arm.variance_within() + 0.5 / self._suite) / arm.depth
+        share += (UNRELATED_SHARE - share) * self.unrelated
+        weight += UNRELATED_WEIGHT * self.unrelated
         return max(0.0, arm.replayed_noise + weight * share * self.disagreement) / (arm.replays + weight)
 
     def _variance_terms(self, candidate_noise: float) -> tuple[Floats, float]:

@@ -1,27 +1,20 @@
-"""Runs an arm again, to learn its noise and whether the bank still describes the champion."""
-
-import math
+"""Runs an arm again, to learn its noise."""
 
 import numpy as np
 
 from jumar.gate.episodes import Asking, Episodes
 from jumar.gate.estimate import Estimate
-from jumar.gate.records import Bank, Record
+from jumar.gate.records import Record, Run
 from jumar.gate.trial import Arm
-
-AUDIT_ROUND = 16
-# Values of z. The bar is lower once the whole bank has been rerun, because no more evidence will come.
-HINT_PER_ROUND, DRIFT_SHOWN, DRIFT_SHOWN_BY_ALL = 0.35, 2.3, 1.65
 
 
 def replay(
     episodes: Episodes, arm: Arm, record: Record, seen: Estimate, count: int, rng: np.random.Generator
-) -> Asking[tuple[float, float]]:
+) -> Asking[dict[int, Run]]:
     """Reruns `count` of the units on which the arms disagreed.
 
     The share of the disagreement that the arm takes back, times its mean square, estimates the arm's
     noise. The units were chosen by their first result, so these runs never enter the estimated gain.
-    Returns how much was taken back, and out of how much, on the units that moved the way the gain did.
     """
     units = seen.units
     claims = seen.weights * np.abs(seen.moves)
@@ -41,22 +34,4 @@ def replay(
     record.replays += len(runs)
     if moves.any():
         record.replayed_noise += len(runs) * seen.disagreement * float(taken_back.sum() / np.abs(moves).sum())
-    with_the_gain = moves * seen.gain > 0
-    return float(taken_back[with_the_gain].sum()), float(np.abs(moves[with_the_gain]).sum())
-
-
-def has_drifted(episodes: Episodes, bank: Bank, upward: bool, rng: np.random.Generator) -> Asking[bool]:
-    """Compares fresh champion runs of random units with the bank, for as long as the hint of a shift grows."""
-    order = rng.permutation(bank.size)
-    shift = squares = z = 0.0
-    for rounds, start in enumerate(range(0, bank.size, AUDIT_ROUND), 1):
-        units = order[start : start + AUDIT_ROUND]
-        runs = yield from episodes.run("champion", units.tolist())
-        for unit, banked, run in zip(units, bank.champion.means(units, 0), runs, strict=True):
-            if not run.lost and not bank.champion.lost[unit]:
-                shift += run.score - banked
-                squares += (run.score - banked) ** 2
-        z = (shift if upward else -shift) / math.sqrt(squares) if squares else 0.0
-        if not HINT_PER_ROUND * rounds <= z < DRIFT_SHOWN:
-            return z >= DRIFT_SHOWN
-    return z >= DRIFT_SHOWN_BY_ALL
+    return dict(zip(units[chosen].tolist(), runs, strict=True))

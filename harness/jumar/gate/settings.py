@@ -15,7 +15,7 @@ Goal = Literal["better", "cheaper"]
 REPLAYS = 7
 # A real gain also raises the variance, which Brownian motion does not foresee. So the plan allows fewer misses
 # than were asked for, and more information. Both figures come from simulation.
-MISSES, STRETCH = 0.8, 1.3
+MISSES, STRETCH = 0.8, 1.26
 
 
 def checked(name: str, value: object, low: float, high: float = math.inf) -> float:
