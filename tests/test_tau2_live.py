@@ -52,6 +52,7 @@ def test_replayed_conversations_get_their_recorded_outputs_and_reward(path, home
         assert episode.score == expected()[path.name, run["id"]]["score"]
         assert episode.grade.details["components"] == expected()[path.name, run["id"]]["components"]
 
+    assert {request["temperature"] for request in model.requests} == {0}
     request = next(request for request in model.requests if request["model"] == "agent")
     assert [message["role"] for message in request["messages"]] == ["system", "assistant", "user"]
     assert [(tool["function"]["name"], tool["function"]["parameters"]) for tool in request["tools"]] == [

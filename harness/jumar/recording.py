@@ -26,7 +26,7 @@ from jumar.textfiles import write_seeds
 
 # These change how fast or how far a run goes, and not what it measures.
 FREE_TO_CHANGE: Any = {
-    **dict.fromkeys(["budget", "prices", "concurrency", "retries", "call_seconds", "scaffold"], True),
+    **dict.fromkeys(["budget", "prices", "concurrency", "retries", "call_seconds", "scaffold", "audit"], True),
     "evolve": {"generations"},
 }
 
@@ -36,7 +36,7 @@ class Recording:
         self.settings, self.suite, self.tasks, self.scaffolds = settings, suite, tasks, scaffolds
         _check_tools(suite, scaffolds)
         self.agent = load_agent(settings.agent)
-        self.actors = cast(settings, {role for task in tasks for role in suite.roles(task)})
+        self.actors = cast(settings, {role for task in tasks for role in suite.roles(task)}, suite.temperature)
 
     @cached_property
     def repeatable(self) -> bool:

@@ -91,7 +91,8 @@ def judging(settings: "Settings") -> Iterator[Judge]:
                 jobs[index] = Job(slot, Scaffold(), attempt.task, Episode(slot, record, Grade(None)))
         judged = list(attempts)
         if jobs:
-            with running(suite, agent, cast(settings, ["judge"]), settings, ledger, Path(scratch)) as run:
+            actors = cast(settings, ["judge"], suite.temperature)
+            with running(suite, agent, actors, settings, ledger, Path(scratch)) as run:
                 for index, episode in zip(jobs, run(list(jobs.values())), strict=True):
                     judged[index] = replace(attempts[index], record=episode.record)
         return judged

@@ -46,6 +46,7 @@ class Suite(ABC):
     name: str
     version: str
     dimensions: tuple[Dimension, ...] = ()
+    temperature: float | None = None  # The benchmark's own, for every role. The settings override it.
 
     @abstractmethod
     def tasks(self) -> list[Task]: ...

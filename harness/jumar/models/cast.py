@@ -53,7 +53,7 @@ class Actor:
         return vars(weights.checkpoint(self.model.name)) | {"name": self.name, "quantisation": weights.QUANTISATION}
 
 
-def cast(settings: Settings, needed: Iterable[str]) -> dict[str, Actor]:
+def cast(settings: Settings, needed: Iterable[str], temperature: float | None = None) -> dict[str, Actor]:
     """A model for the agent and for each configured role. A `needed` role never falls back to another's model."""
     for role in settings.roles.keys() - ROLES:
         raise unknown("role", role, ROLES)
@@ -63,11 +63,12 @@ def cast(settings: Settings, needed: Iterable[str]) -> dict[str, Actor]:
         raise BadInput(f"these tasks need a model in the {role} role; pass --role {role}=MODEL")
     names = {AGENT: settings.model, **settings.roles}
     load_dotenv(find_dotenv(usecwd=True))
-    return {role: _actor(role, name, settings) for role, name in names.items()}
+    return {
+        role: _actor(role, name, _config(role, name, settings, temperature), settings) for role, name in names.items()
+    }
 
 
-def _actor(role: str, name: str, settings: Settings) -> Actor:
-    config = _config(role, name, settings)
+def _actor(role: str, name: str, config: GenerateConfig, settings: Settings) -> Actor:
     # Inspect marks these providers' tools strict, which servers refuse for any schema with an optional parameter.
     arguments: dict[str, Any] = {"strict_tools": False} if name.startswith("openai-api/") else {}
     try:
@@ -85,7 +86,7 @@ def _actor(role: str, name: str, settings: Settings) -> Actor:
     return Actor(role, name, model, local, tariff)
 
 
-def _config(role: str, name: str, settings: Settings) -> GenerateConfig:
+def _config(role: str, name: str, settings: Settings, temperature: float | None) -> GenerateConfig:
     sampling = settings.sampling.get(role, {})
     # Inspect's cache and fall-backs would pass by the ledger and the stated model. Headers hold secrets.
     barred = {"cache", "fallback_models", "batch", "num_choices", "best_of", "extra_headers"}
@@ -95,6 +96,7 @@ def _config(role: str, name: str, settings: Settings) -> GenerateConfig:
     # One embedded call already uses every core, and a call that waits its turn must not time out.
     connections = 1 if name.startswith(EMBEDDED) else settings.concurrency
     defaults = {
+        "temperature": temperature,
         "max_retries": settings.retries,
         "attempt_timeout": settings.call_seconds,
         "max_connections": connections,

@@ -20,6 +20,8 @@ GRADER = 1
 
 
 class Tau2(Suite):
+    temperature = 0
+
     def __init__(self, domain: str, limits: Limits | None = None) -> None:
         self.domain_name, self.limits = domain, limits or Limits()
         self.name = f"tau2/{domain}"
