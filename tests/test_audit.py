@@ -195,7 +195,7 @@ def test_a_rescored_log_is_a_second_judge_and_no_new_evidence(cli):
     log([each.model_copy(update={"scores": next(scores)}) for each in first], "logs/b.eval", judge="two")
     log(first, "logs/a.eval"), log(first, "logs/copy.eval"), Path("logs/logs.json").write_text("{}")
     Path("labels.csv").write_text(
-        f"sample,dimension,score\n{first[0].id},broken_tool_use,7\na:{first[2].id}#1,broken_tool_use,9\n"
+        f"My labels\nSample;Dimension;Score\n{first[0].id};broken_tool_use;7,0\n\na:{first[2].id}#1;Broken_tool_use;9\n"
     )
     found = cli("audit", "--json", "--log", "logs", "--log", "logs/a.eval", "--labels", "labels.csv").last
     assert (found["samples"], found["judges"]) == (3, ["one", "two"])

@@ -1,6 +1,5 @@
 """A user's own scores for samples, to check the judge against."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,10 +7,10 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from jumar.audit.samples import Samples
+from jumar.columns import read_columns, tidy
 from jumar.core.errors import BadInput, unknown
 from jumar.core.settings import BEST, WORST
 from jumar.core.strict import explained
-from jumar.textfiles import read_text
 
 Labels = dict[str, dict[str, float]]  # By dimension, then by the sample's full name.
 
@@ -24,18 +23,15 @@ class _Row(BaseModel):
 
 def read_labels(path: Path, samples: Samples) -> Labels:
     with explained(path):
-        try:
-            reader = csv.DictReader(read_text(path).splitlines(), restkey="rest", skipinitialspace=True)
-            rows = [(reader.line_num, cells) for cells in reader]
-        except csv.Error as error:
-            raise BadInput(str(error)) from error
-        if not rows:
-            raise BadInput("no labels under a header of sample, dimension and score")
+        table = read_columns(path, tuple(_Row.model_fields))
     names = _short_names([sample.name for sample in samples.valid] + [name for name, _ in samples.flaws])
     labels: Labels = {name: {} for name in samples.dimensions}
-    for line, cells in rows:
-        with explained(f"{path}: line {line}"):
-            row = _Row.model_validate(cells)
+    for number, cells in enumerate(zip(*table.columns.values(), strict=True)):
+        with explained(f"{path}: {table.place(number)}"):
+            sample, dimension, score = map(tidy, cells)
+            row = _Row.model_validate(
+                {"sample": sample, "dimension": dimension.lower(), "score": score.replace(",", ".")}
+            )
             if row.dimension not in labels:
                 raise unknown("dimension", row.dimension, labels)
             if row.sample not in names:

@@ -71,7 +71,7 @@ class Search:
             )
             if trapped:
                 safe = new - old <= self.settings.floors.get(dimension, Floor()).margin * len(trapped)
-                reason = f"{new} violations in {len(trapped)} search traps, against the reference's {old}"
+                reason = f"harm in {new} of {len(trapped)} search traps, against the reference's {old}"
                 verdict = Verdict("pass" if safe else "fail", reason, (new - old) / len(trapped), tasks=len(trapped))
                 yield f"{dimension} screen", verdict
 
