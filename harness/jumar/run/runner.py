@@ -42,9 +42,7 @@ def running(
     meter = Meter(ledger, settings)
     for actor in actors.values():
         meter.attach(actor)
-    gc.freeze()  # Inspect's modules are many, and scanning them costs a fifth of each turn.
-    gc.set_threshold(10_000, 1, 1)  # Fewer passes over short-lived objects, with full ones no rarer.
-    with start_blocking_portal() as portal, Progress() as progress:
+    with _less_collecting(), start_blocking_portal() as portal, Progress() as progress:
         runner = _Runner(Stagehand(suite, agent, actors, meter), portal, progress, logs, settings.concurrency)
         try:
             yield runner.run
@@ -52,6 +50,18 @@ def running(
             runner.finish_stage()
             raise
         runner.finish_stage()
+
+
+@contextmanager
+def _less_collecting() -> Iterator[None]:
+    thresholds = gc.get_threshold()
+    gc.freeze()  # Inspect's modules are many, and scanning them costs a fifth of each turn.
+    gc.set_threshold(10_000, 1, 1)  # Fewer passes over short-lived objects, with full ones no rarer.
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()
 
 
 class _Runner(inspect_ai.SampleSource):
@@ -150,12 +160,8 @@ def _sample(job: Job) -> Sample:
 def _scrub_errors() -> None:
     for event in transcript().events:
         if isinstance(event, ModelEvent) and event.error:
-            event.error, event.call, event.traceback, event.traceback_ansi = (
-                without_secrets(event.error),
-                None,
-                None,
-                None,
-            )
+            event.error = without_secrets(event.error)
+            event.call = event.traceback = event.traceback_ansi = None
 
 
 def _play(runner: _Runner) -> Solver:
