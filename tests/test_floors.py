@@ -41,6 +41,11 @@ def test_it_stops_once_the_answer_is_settled():
     assert harmful.tasks < harmless.tasks < 60
 
 
+def test_it_gives_up_on_harm_so_near_the_margin_that_no_pass_is_in_sight():
+    verdict = floor(lambda task: int(task.id) % 10 == 0, lambda task: int(task.id) % 10 > 7)
+    assert verdict.outcome == "inconclusive" and verdict.tasks < 100
+
+
 def test_missing_evidence_never_passes_and_never_fails():
     assert floor(lambda _: False, lambda _: False, tasks=[]).outcome == "inconclusive"
     assert floor(lambda _: False, lambda _: None).outcome == "invalid"
