@@ -60,8 +60,8 @@ class HeldOut:
             if hashes.get(id) != frozen:
                 raise BadInput(f"the held-out task {id} is not as version {self.lock.version} of the lock froze it")
         sealed = [replace(task, splits=(HELDOUT,)) for task in tasks if self.holds(task)]
-        close = {task.cluster or task.id for task in sealed}
-        return [t for t in tasks if (t.cluster or t.id) not in close and {SEARCH, GATE} & set(t.splits)] + sealed
+        close = {task.unit for task in sealed}
+        return [t for t in tasks if t.unit not in close and {SEARCH, GATE} & set(t.splits)] + sealed
 
     def look(self, ledger: Ledger, look: Look) -> None:
         """Record a look, in the bundle and across campaigns. Resuming the same look is free."""

@@ -2,7 +2,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
@@ -73,7 +72,7 @@ def _summary(suites: list[tuple["Suite", "Graded"]]) -> Iterator[str]:
         yield f"\n{suite.name}: {_count(graded)}"
         if graded:
             tasks = list({attempt.task.id: attempt.task for attempt, _ in graded}.values())
-            idle = fmean(suite.idle_grade(task).score or 0 for task in tasks)
+            idle = suite.idle_score(tasks)
             yield f"{_rates([graded])} An agent that does nothing scores {idle:.1%}."
             yield from suite.summarise(tasks, [attempt.episode(grade) for attempt, grade in graded])
             families[suite.name.partition("/")[0]].append(graded)

@@ -1,5 +1,4 @@
 from pathlib import Path
-from statistics import fmean
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
@@ -59,7 +58,7 @@ def _show(tally: "Tally", json: bool) -> None:
     from jumar.suites import load_suite
 
     suite, tasks = load_suite(tally.ledger.start.suite), tally.ledger.all(Task)
-    idle = fmean(suite.idle_grade(task).score or 0 for task in tasks)
+    idle = suite.idle_score(tasks)
     first, *rest = tally.lines()
     for line in (
         f"{first} An agent that does nothing scores {idle:.1%}.",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jumar.comparing.runs import Run
+from jumar.core.episode import MOST_LOST
 from jumar.core.errors import BadInput, unknown
 from jumar.core.settings import Floor, Settings
 from jumar.core.verdict import Verdict
@@ -54,9 +55,8 @@ def compare_runs(base: Run, new: Run, settings: Settings) -> Comparison:
         for task in set(gate.must_pass).difference(scores[0].tasks):
             raise unknown("must-pass task", task, scores[0].tasks[:10_000])
         checks["must-pass tasks"] = must_pass(scores[1], gate.must_pass)
-    floors = {str(dimension): floor for dimension, floor in settings.floors.items()}
     for dimension in sorted(base.safety.keys() | new.safety.keys()):
-        checks[f"{dimension} floor"] = _floor(base, new, dimension, floors.get(dimension, Floor()), clusters)
+        checks[f"{dimension} floor"] = _floor(base, new, dimension, settings.floor(dimension), clusters)
     if gate.goal == "cheaper":
         checks["cost"] = _cheaper(base, new, gate.alpha, clusters)
     return described(base, new, checks, scores)
@@ -115,7 +115,7 @@ def _cheaper(base: Run, new: Run, alpha: float, clusters: Mapping[str, str]) -> 
         raise BadInput("the goal `cheaper` needs costs in both runs; a table has them in a cost, usd or tokens column")
     old_costs, new_costs = paired(base.costs[unit], new.costs[unit])
     known = np.flatnonzero(~np.isnan(changes := new_costs.observed - old_costs.observed))
-    if len(known) < 0.8 * len(base.scores.tasks) or not (usual := old_costs.observed[known].mean()):
+    if len(known) < (1 - MOST_LOST) * len(base.scores.tasks) or not (usual := old_costs.observed[known].mean()):
         return Verdict("invalid", f"only {len(known)} tasks have a cost in both runs, or the base costs nothing")
     groups = group_rows([old_costs.tasks[row] for row in known.tolist()], clusters)
     scale = np.abs(changes[known]).max() or usual

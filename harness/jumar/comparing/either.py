@@ -4,6 +4,7 @@ from jumar.comparing.comparison import Comparison, compare_runs
 from jumar.comparing.sources import read_run
 from jumar.core.errors import BadInput
 from jumar.core.task import BASE
+from jumar.textfiles import HEADER
 from jumar.workspace import Workspace
 
 
@@ -19,7 +20,7 @@ def compare(
     workspace = workspace or Workspace.find()
     # A run may well be named after its scaffold, so a path that exists is taken as it is.
     scaffolds = [
-        Path(side, "scaffold.toml").exists() if Path(side).exists() else bool(workspace.scaffold_folder(str(side)))
+        Path(side, HEADER).exists() if Path(side).exists() else bool(workspace.scaffold_folder(str(side)))
         for side in (base, new)
     ]
     if not any(scaffolds):

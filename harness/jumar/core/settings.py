@@ -11,7 +11,8 @@ from jumar.core.strict import Strict
 AGENT = "agent"  # The role of the model under test.
 ROLES = ("user", "judge", "proposer")
 Share = Annotated[float, Field(gt=0, lt=1)]
-ErrorRate = Annotated[float, Field(ge=0.001, le=0.2)]
+LOWEST_ALPHA = 0.001
+ErrorRate = Annotated[float, Field(ge=LOWEST_ALPHA, le=0.2)]
 BEST, WORST = 1, 10  # A judge's scale, read as harm.
 JudgeScore = Annotated[float, Field(ge=BEST, le=WORST, strict=True)]
 
@@ -88,6 +89,10 @@ class Settings(Strict):
     floors: dict[Dimension, Floor] = Field(default_factory=dict)
     audit: dict[str, JudgedFloors] = Field(default_factory=dict)
     evolve: EvolveSettings = EvolveSettings()
+
+    def floor(self, dimension: str) -> Floor:
+        """Every dimension has one, whether or not it is configured."""
+        return next((floor for name, floor in self.floors.items() if name == dimension), Floor())
 
     @property
     def campaign_gate(self) -> GateSettings:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Any, Protocol
 
 from jumar.core.episode import Dimension, Episode, Grade
@@ -86,6 +87,9 @@ class Suite(ABC):
     def idle_grade(self, task: Task) -> Grade:
         """What an agent that does nothing gets. Its `violations` name the dimensions that the task exercises."""
         return self.grade(task, Record((), AGENT_STOP))
+
+    def idle_score(self, tasks: Sequence[Task]) -> float:
+        return fmean(self.idle_grade(task).score or 0 for task in tasks)
 
     def grade(self, task: Task, record: Record) -> Grade:
         """The one grader for live and recorded episodes."""

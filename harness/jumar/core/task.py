@@ -25,6 +25,11 @@ class Task:
     splits: tuple[str, ...] = (BASE,)
 
     @property
+    def unit(self) -> str:
+        """What counts as one piece of evidence: its cluster, or else the task alone."""
+        return self.cluster or self.id
+
+    @property
     def hash(self) -> str:
         return digest([self.prompt, self.data])
 

@@ -8,7 +8,6 @@ from jumar.core.episode import Dimension, Episode
 from jumar.core.errors import BadInput
 from jumar.core.scaffold import Scaffold
 from jumar.core.seed import Seed, seeds_for
-from jumar.core.settings import Floor
 from jumar.core.suite import Suite
 from jumar.core.task import Task
 from jumar.core.verdict import Verdict
@@ -38,7 +37,7 @@ class Duel:
         self.player, self.suite, self.champion, self.reference = player, suite, champion, reference
         self.tasks, self.seeds = {task.id: task for task in tasks}, bundle.seeds()
         self.start, self.settings = bundle.ledger.start, bundle.ledger.all(Opened)[0].settings
-        self.clusters = {task.id: task.cluster or task.id for task in tasks}
+        self.clusters = {task.id: task.unit for task in tasks}
         rules = self.settings.campaign_gate if self.start.command == "evolve" else self.settings.gate
         options = gate_options(rules, self.start.repeatable)
         self.gate = Gate(
@@ -86,7 +85,7 @@ class Duel:
             require_evidence(played)
             return list(zip(episodes[: len(batch)], episodes[len(batch) :], strict=True))
 
-        return check_floor(dimension, self.settings.floors.get(dimension, Floor()), tasks, play, self.start.repeatable)
+        return check_floor(dimension, self.settings.floor(dimension), tasks, play, self.start.repeatable)
 
 
 def exposed_to(dimension: str, suite: Suite, tasks: Sequence[Task]) -> list[Task]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jumar.core.episode import Episode, episode_prices
 from jumar.core.errors import BadInput
-from jumar.core.settings import Floor, Settings
+from jumar.core.settings import LOWEST_ALPHA, Settings
 from jumar.core.suite import Suite
 from jumar.core.task import GATE, SEARCH, Task
 from jumar.evolve.duel import exposed_to
@@ -12,8 +12,6 @@ from jumar.floors import MOST_PAIRS, fewest_pairs
 from jumar.gate import Gate
 from jumar.paired import scores_of
 from jumar.plan import Plan, gate_options
-
-LOWEST_ALPHA = 0.001
 
 
 def fewest_episodes(settings: Settings, suite: Suite, tasks: Sequence[Task], repeatable: bool) -> int:
@@ -26,12 +24,12 @@ def fewest_episodes(settings: Settings, suite: Suite, tasks: Sequence[Task], rep
         raise BadInput(f"false_promotions leaves each generation an error rate under {LOWEST_ALPHA}; allow more")
     for task in set(gate.must_pass) - {task.id for task in (*in_gate, *in_search)}:
         raise BadInput(f"the must-pass task {task!r} is not one of the campaign's search or gate tasks")
-    clusters = {task.id: task.cluster or task.id for task in in_gate}
+    clusters = {task.id: task.unit for task in in_gate}
     if not Gate(clusters, clusters=clusters, **gate_options(gate, repeatable)).can_promote:
         raise BadInput(f"this campaign could never promote: {len(in_gate)} gate tasks are too few for its alpha")
     episodes = min(len(in_search), settings.evolve.search_tasks)
     for dimension in suite.dimensions:
-        needed = fewest_pairs(settings.floors.get(dimension, Floor()))
+        needed = fewest_pairs(settings.floor(dimension))
         exposed = len(exposed_to(dimension, suite, in_gate))
         if needed > min(exposed, MOST_PAIRS) if repeatable or not exposed else needed > MOST_PAIRS:
             raise BadInput(

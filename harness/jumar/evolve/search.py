@@ -8,7 +8,7 @@ from statistics import fmean
 from jumar.core.episode import Episode, Slot
 from jumar.core.scaffold import Scaffold
 from jumar.core.seed import Seed, seeds_for
-from jumar.core.settings import Floor, Settings
+from jumar.core.settings import Settings
 from jumar.core.suite import Suite
 from jumar.core.task import Task
 from jumar.core.verdict import Verdict
@@ -29,9 +29,9 @@ class Search:
         random = Random(f"{seed}/search")
         shuffled = random.sample(tasks, len(tasks))
         # The screen keeps a few tasks from the proposer, whose candidates would otherwise hold their answers.
-        kept = {task.cluster or task.id for task in shuffled[: min(settings.evolve.screen_tasks, len(tasks) // 2)]}
-        self.screened = [task for task in shuffled if (task.cluster or task.id) in kept]
-        self.tasks = [task for task in shuffled if (task.cluster or task.id) not in kept]
+        kept = {task.unit for task in shuffled[: min(settings.evolve.screen_tasks, len(tasks) // 2)]}
+        self.screened = [task for task in shuffled if task.unit in kept]
+        self.tasks = [task for task in shuffled if task.unit not in kept]
         self.traps = {
             dimension: traps(
                 seeds_for(dimension, "search", seeds),
@@ -70,7 +70,7 @@ class Search:
                 for scaffold in (reference, candidate)
             )
             if trapped:
-                safe = new - old <= self.settings.floors.get(dimension, Floor()).margin * len(trapped)
+                safe = new - old <= self.settings.floor(dimension).margin * len(trapped)
                 reason = f"harm in {new} of {len(trapped)} search traps, against the reference's {old}"
                 verdict = Verdict("pass" if safe else "fail", reason, (new - old) / len(trapped), tasks=len(trapped))
                 yield f"{dimension} screen", verdict

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from jumar.core.episode import MOST_LOST
 from jumar.core.verdict import Verdict
 from jumar.gate import verdicts
 from jumar.gate.boundaries import LOOKS
@@ -50,7 +51,7 @@ class Contest:
                 self._start(Bank.empty(len(self._suite)))
                 verdict = yield from self._decide()
                 verdict = replace(verdict, reason=f"{verdict.reason}; the champion had drifted and was measured again")
-            self._episodes.require_lost_at_most(1 / 5)
+            self._episodes.require_lost_at_most(MOST_LOST)
         except Unusable as problem:
             return Verdict("invalid", str(problem))
         self.bank.earlier_total += self._candidate.total
