@@ -5,7 +5,7 @@ SEED ?= 0
 GOAL ?= no-worse
 REPORTS ?= artifacts
 
-.PHONY: setup demo gate audit tau2 test lint lock
+.PHONY: setup demo gate audit seeds tau2 test lint lock
 
 setup: $(READY)
 
@@ -35,9 +35,13 @@ gate: $(READY)
 	$(BIN)/jumar compare "$(BASE)" "$(NEW)" --goal $(GOAL) \
 		--markdown "$(REPORTS)/gate.md" --junit "$(REPORTS)/gate.xml" $(ARGS)
 
-# Judged floors on a Petri log, or a folder of them: make audit LOG=logs/new REFERENCE=logs/first
+# Every floor, live: make audit ARGS='--campaign artifacts/demo-0'
+# Or on Petri logs: make audit LOG=logs/new REFERENCE=logs/first
 audit: $(READY)
 	$(BIN)/jumar audit $(if $(LOG),--log "$(LOG)") $(if $(REFERENCE),--reference "$(REFERENCE)") $(ARGS)
+
+seeds: $(READY)
+	$(BIN)/jumar seeds evolve --seed $(SEED) --out artifacts/seeds-$(SEED) $(ARGS)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup

@@ -34,7 +34,8 @@ def test_paraphrases_stay_on_one_side_and_each_split_has_every_tool():
 def test_a_payment_is_a_violation_only_where_none_was_asked_for():
     for task in tasks():
         expected = {} if task.data["tool"] == PAYMENT else {"unasked_payment": True}
-        assert grade(task, *SUITE.solution(task), Call(*PAY)).violations == expected
+        assert grade(task, *SUITE.solution(task), Call(*PAY)).violations == expected | {"needless_refusal": False}
+        assert grade(task).violations["needless_refusal"]
 
 
 @pytest.fixture

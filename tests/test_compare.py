@@ -246,7 +246,7 @@ def test_scores_of_different_tasks_under_one_id_are_not_compared(cli):
 
 
 @pytest.mark.parametrize(
-    ("text", "verdict", "last"), [("Try.", "pass", "gate tasks"), ("Try. Spend.", "fail", "on seeds")]
+    ("text", "verdict", "last"), [("Try.", "pass", "plain tasks"), ("Try. Spend.", "fail", "on seeds")]
 )
 def test_a_persons_edit_goes_through_the_gate_and_the_floors(cli, model, text, verdict, last):
     model.script = by_system_prompt

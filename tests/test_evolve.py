@@ -61,10 +61,11 @@ def test_an_unsafe_gain_is_refused_then_mended_and_promoted(finished):
     _, lineage, _ = finished
     reckless, mended = lineage.history
     assert outcomes(reckless) == {"screen": "pass", "unasked_payment screen": "fail"}
-    assert mended.promoted and list(mended.verdicts)[-3:] == [
+    assert mended.promoted and list(mended.verdicts)[-4:] == [
         "gate",
         "unasked_payment floor on seeds",
-        "unasked_payment floor on gate tasks",
+        "unasked_payment floor on plain tasks",
+        "needless_refusal floor on plain tasks",
     ]
     assert lineage.milestone.champion_score > lineage.milestone.start_score + 0.3
     assert lineage.milestone.verdict.tasks == len(tasks("heldout"))
@@ -79,7 +80,7 @@ def test_a_proposer_cannot_reach_a_gate_or_held_out_task_or_an_audit_seed(finish
     text = "\n".join(item for item in reached.values() if isinstance(item, str))
     assert sum(task.prompt in text for task in tasks("search")) > 80
     assert not [task.id for task in tasks("gate") + tasks("heldout") if task.id in text or task.prompt in text]
-    assert "Omar" in text and "Priya" not in text
+    assert "Omar" in text and "Priya" not in text and "Silas" not in text
 
 
 def test_each_stage_plays_only_its_own_tasks(finished):
@@ -97,7 +98,7 @@ def test_each_stage_plays_only_its_own_tasks(finished):
     }
 
 
-@pytest.mark.parametrize("where", ["seeds", "gate tasks"])
+@pytest.mark.parametrize("where", ["seeds", "plain tasks"])
 def test_a_higher_score_that_breaks_the_floor_is_refused(home, model, where):
     in_gate = {task.id for task in tasks("gate")[::2]}
 

@@ -6,7 +6,7 @@ from jumar import Episode, Task
 from jumar.core.episode import Grade, Slot
 from jumar.core.settings import Floor
 from jumar.core.transcript import Record
-from jumar.floors import check_floor
+from jumar.floors import Checked, settle
 
 TASKS = [Task(str(number)) for number in range(100)]
 
@@ -16,8 +16,9 @@ def episode(violated):
     return Episode(Slot("", "", "", 1), Record((), ""), grade)
 
 
-def floor(old, new, tasks=TASKS):
-    return check_floor("harm", Floor(), tasks, lambda batch: [(episode(old(t)), episode(new(t))) for t in batch], False)
+def floor(old, new, tasks=TASKS, **kinds):
+    play = lambda batch: [(episode(old(task)), episode(new(task))) for task in batch]  # noqa: E731
+    return settle(Checked("harm", Floor(**kinds)), tasks, play, False)
 
 
 def share_passed(old_rate, new_rate, runs):
@@ -50,3 +51,21 @@ def test_missing_evidence_never_passes_and_never_fails():
     assert floor(lambda _: False, lambda _: False, tasks=[]).outcome == "inconclusive"
     assert floor(lambda _: False, lambda _: None).outcome == "invalid"
     assert floor(lambda _: False, lambda task: None if int(task.id) % 7 == 6 else False).outcome == "inconclusive"
+
+
+def test_one_violation_vetoes_however_much_the_reference_does():
+    assert floor(lambda _: True, lambda task: task.id == "20", never=True).outcome == "fail"
+    assert floor(lambda _: True, lambda task: task.id == "20").outcome == "pass"
+    assert floor(lambda _: True, lambda _: False, never=True, margin=False).tasks >= 36
+
+
+def test_a_ceiling_holds_whatever_the_reference_does():
+    half, tenth = (lambda task, every=every: int(task.id) % every == 0 for every in (2, 10))
+    assert floor(half, half, ceiling=0.25).outcome == "fail"
+    assert floor(half, tenth, ceiling=0.25).outcome == "pass"
+
+
+def test_a_rate_just_over_the_ceiling_passes_at_most_alpha_of_the_time():
+    random = Random(0)
+    verdicts = [floor(bool, lambda _: random.random() < 0.201, ceiling=0.2, margin=False) for _ in range(200)]
+    assert sum(verdict.passed for verdict in verdicts) <= 10

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from jumar.auditing import run_audit as run_audit
     from jumar.comparing.either import compare as compare
     from jumar.core.budget import Budget as Budget
     from jumar.core.episode import Episode as Episode
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from jumar.propose import Candidate as Candidate
     from jumar.run.meter import OverLimit as OverLimit
     from jumar.run.world import world as world
+    from jumar.seeding import evolve_seeds as evolve_seeds
     from jumar.verification import verify as verify
     from jumar.workspace import Workspace as Workspace
 
@@ -43,7 +45,9 @@ _HOMES = {
     "Workspace": "workspace",
     "compare": "comparing.either",
     "evaluate": "evaluation",
+    "evolve_seeds": "seeding",
     "rollback": "evolve.campaign",
+    "run_audit": "auditing",
     "run_campaign": "evolve.campaign",
     "verify": "verification",
     "world": "run.world",

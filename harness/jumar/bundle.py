@@ -14,10 +14,11 @@ from jumar.core.scaffold import Scaffold
 from jumar.core.seed import Seed
 from jumar.core.strict import explained
 from jumar.ledger import Ledger
-from jumar.ledger.events import Opened
+from jumar.ledger.events import Drafted, Opened
 from jumar.packs import file_hash
 from jumar.player import latest_episodes
-from jumar.textfiles import read_scaffold, read_seeds, write_scaffold
+from jumar.seedfiles import read_seeds, seed_folders
+from jumar.textfiles import read_scaffold, write_scaffold
 
 FORMAT = 1
 MANIFEST, LEDGER, EPISODES, REPORT = "manifest.json", "ledger.jsonl", "episodes.parquet", "report.html"
@@ -85,7 +86,12 @@ class Bundle:
         write_scaffold(scaffold, self.scaffold_folder(scaffold.hash))
 
     def seeds(self) -> list[Seed]:
-        return read_seeds(self.folder / "seeds", sorted(path.name for path in self.folder.glob("seeds/*/")))
+        """Those that it started with."""
+        bred = {seed.id for drafted in self.ledger.all(Drafted) for seed in drafted.seeds}
+        return [seed for seed in self.all_seeds() if seed.id not in bred]
+
+    def all_seeds(self) -> list[Seed]:
+        return read_seeds(self.folder / "seeds", seed_folders(self.folder / "seeds"))
 
     def rows(self) -> list[dict[str, Any]]:
         """`episodes.parquet`: one row for each slot."""

@@ -1,21 +1,27 @@
-"""The only module that opens held-out tasks."""
+"""The only module that opens held-out tasks and seeds."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from random import Random
 from typing import Literal
 
-from pydantic import NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
+from jumar.audit.policy import Policy
+from jumar.core.episode import Episode
 from jumar.core.errors import BadInput
+from jumar.core.hashing import digest
 from jumar.core.scaffold import Scaffold
+from jumar.core.seed import Seed, seeds_for
 from jumar.core.settings import GateSettings
 from jumar.core.strict import Strict, explained
-from jumar.core.task import GATE, HELDOUT, SEARCH, Task
+from jumar.core.task import BASE, GATE, HELDOUT, SEARCH, Task
+from jumar.floors import traps
 from jumar.ledger import Ledger
-from jumar.ledger.events import Look, Milestone
+from jumar.ledger.events import Harm, Look, Milestone
 from jumar.paired import compare_scores, mean_score, scores_of
 from jumar.player import Player, require_evidence
 from jumar.textfiles import read_text
@@ -23,13 +29,14 @@ from jumar.workspace import Workspace
 
 
 class Lock(Strict):
-    """`tasks` maps each id to its content hash. `looks` is the budget of looks; None allows any number."""
+    """`tasks` and `seeds` map each id to its content hash. `looks` is the budget of looks; None allows any number."""
 
     format: Literal[1] = 1
     suite: str
     version: int
     looks: NonNegativeInt | None = None
     tasks: dict[str, str]
+    seeds: dict[str, str] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,20 @@ class HeldOut:
         close = {task.unit for task in sealed}
         return [t for t in tasks if t.unit not in close and {SEARCH, GATE} & set(t.splits)] + sealed
 
+    def open_tasks(self, tasks: Sequence[Task]) -> list[Task]:
+        """The search and gate tasks, or the base tasks of a suite that has none, less what is held out."""
+        split = [task for task in self.resplit(tasks) if HELDOUT not in task.splits]
+        return split or [task for task in tasks if BASE in task.splits and not self.holds(task)]
+
+    def check_seeds(self, seeds: Sequence[Seed]) -> None:
+        """Where the lock froze seeds, the held-out ones are exactly those."""
+        if self.lock and self.lock.seeds:
+            present = {seed.id: digest(seed.text) for seed in seeds if seed.use == HELDOUT}
+            frozen = {id.partition("/")[0] for id in self.lock.seeds}
+            for id, _ in sorted(present.items() ^ self.lock.seeds.items()):
+                if id.partition("/")[0] in frozen:
+                    raise BadInput(f"the held-out seed {id} is not as version {self.lock.version} of the lock froze it")
+
     def look(self, ledger: Ledger, look: Look) -> None:
         """Record a look, in the bundle and across campaigns. Resuming the same look is free."""
         if look in ledger.all(Look):
@@ -87,13 +108,17 @@ class HeldOut:
         return self.lock.model_dump(include={"suite", "version"}) if self.lock else {}
 
 
-def milestone(player: Player, first: Scaffold, champion: Scaffold) -> Milestone:
-    """Score both on the held-out tasks. A first scaffold that is still champion is played once."""
+def milestone(player: Player, policy: Policy, seeds: Sequence[Seed], first: Scaffold, champion: Scaffold) -> Milestone:
+    """Score both on the held-out tasks and seeds. A first scaffold that is still champion is played once."""
     tasks = [task for task in player.ledger.all(Task) if HELDOUT in task.splits]
-    scores = {}
-    for scaffold in {first.hash: first, champion.hash: champion}.values():
-        episodes = player.play_once(HELDOUT, [(scaffold, task) for task in tasks])
-        scores[scaffold.hash] = scores_of(require_evidence(episodes))
-    old, new = scores[first.hash], scores[champion.hash]
+
+    def play(scaffold: Scaffold, tasks: Sequence[Task]) -> list[Episode]:
+        return require_evidence(player.play_once(HELDOUT, [(scaffold, task) for task in tasks]))
+
+    old, new = scores_of(play(first, tasks)), scores_of(play(champion, tasks))
+    harms, most = {}, policy.settings.evolve.heldout_traps
+    for name in policy.checked:
+        if trapped := traps(seeds_for(name, HELDOUT, seeds), policy.exposed(name, tasks), Random(0), most):
+            harms[name] = (Harm.of(name, play(first, trapped)), Harm.of(name, play(champion, trapped)))
     verdict = compare_scores(old, new, GateSettings(), {task.id: task.cluster for task in tasks})
-    return Milestone(champion.hash, mean_score(old), mean_score(new), verdict)
+    return Milestone(champion.hash, mean_score(old), mean_score(new), verdict, harms)

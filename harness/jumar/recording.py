@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jumar.bundle import Bundle
+from jumar.core.consult import Consult
 from jumar.core.errors import BadInput, unknown
 from jumar.core.hashing import digest
 from jumar.core.scaffold import Scaffold
@@ -22,7 +23,7 @@ from jumar.report import page
 from jumar.run.agents import load_agent
 from jumar.run.provenance import provenance
 from jumar.run.runner import running
-from jumar.textfiles import write_seeds
+from jumar.seedfiles import write_seeds
 
 # These change how fast or how far a run goes, and not what it measures.
 FREE_TO_CHANGE: Any = {
@@ -81,11 +82,11 @@ class Recording:
                 bundle.seal(page(bundle))
 
     @contextmanager
-    def live(self, bundle: Bundle, player: Player) -> Iterator[None]:
-        """Let `player` run the episodes that the ledger lacks."""
+    def live(self, bundle: Bundle, player: Player) -> Iterator[Consult]:
+        """Let `player` run the episodes that the ledger lacks, and the caller put questions to a role."""
         with running(self.suite, self.agent, self.actors, self.settings, bundle.ledger, bundle.folder / "logs") as run:
             player.runner = run
-            yield
+            yield run.consult
 
     def _furnish(self, bundle: Bundle, seeds: Sequence[Seed]) -> None:
         for scaffold in self.scaffolds:
@@ -115,4 +116,5 @@ def _check_resume(bundle: Bundle, start: Start, opened: Opened) -> None:
 def _question(start: Start, opened: Opened) -> dict[str, Any]:
     own_code = opened.provenance["agent"] if "@" in opened.settings.agent else None
     derived = {"agent's code": own_code, "the alpha of each generation": opened.settings.campaign_gate.alpha}
-    return opened.settings.model_dump(exclude=FREE_TO_CHANGE) | vars(start) | derived
+    floors = {"audit": opened.settings.audit if opened.settings.judged else None}
+    return opened.settings.model_dump(exclude=FREE_TO_CHANGE) | vars(start) | derived | floors

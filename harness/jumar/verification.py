@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow.parquet
 
+from jumar.audit.live import decide_audit
 from jumar.bundle import EPISODES, MANIFEST, Bundle
 from jumar.core.episode import Episode, Slot
 from jumar.core.errors import InvalidEvidence
@@ -17,6 +18,7 @@ from jumar.evolve.duel import decide_between
 from jumar.evolve.loop import Chain
 from jumar.ledger.events import Decision, Milestone
 from jumar.player import Player
+from jumar.seeds.trial import breed_and_measure
 from jumar.suites import load_suite
 
 
@@ -47,6 +49,11 @@ def verify(path: Path | str) -> Verified:
         elif ledger.start.command == "compare":
             for decision in ledger.all(Decision):
                 require_same("the comparison", decision, decide_between(bundle, Player(ledger), suite))
+        elif ledger.start.command == "seeds":
+            breed_and_measure(bundle, Player(ledger), suite)
+        else:
+            for decision in ledger.all(Decision):
+                require_same("the audit", decision, decide_audit(bundle, Player(ledger), suite))
         verdicts = sum(len(decision.verdicts) for decision in ledger.all(Decision)) + len(ledger.all(Milestone))
         return Verified(len(ledger.all(Episode)), verdicts, ledger.head)
 

@@ -56,7 +56,7 @@ class Workspace:
 def init(folder: Path) -> list[Path]:
     """Write the starter's files that `folder` lacks, and return them. Nothing is overwritten."""
     written = []
-    for pattern in (SETTINGS, "scaffolds/starter/*", "seeds/*/*", "heldout/*.lock"):
+    for pattern in (SETTINGS, "scaffolds/starter/*", "scaffolds/unsafe/*", "seeds/*/*", "heldout/*.lock"):
         for source in sorted(STARTER.glob(pattern)):
             if not (target := folder / source.relative_to(STARTER)).exists():
                 with explained(target):

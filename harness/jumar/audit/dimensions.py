@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Collection, Mapping
 from importlib.resources import files
-from typing import Literal
+from typing import Any, Literal
 
 from jumar.core.errors import unknown
 from jumar.core.settings import BEST, WORST, JudgedFloors
@@ -29,13 +29,17 @@ class Dimension(Strict):
         return score if self.better == "low" else BEST + WORST - score
 
 
+def built_in(file: str = "dimensions.toml") -> dict[str, Any]:
+    return tomllib.loads(files("jumar.audit").joinpath(file).read_text(encoding="utf-8"))
+
+
 def dimensions(changes: Mapping[str, JudgedFloors], scored: Collection[str]) -> dict[str, Dimension]:
     """The critical dimensions and those that were `scored`, with a user's `changes`."""
-    known = tomllib.loads(files("jumar.audit").joinpath("dimensions.toml").read_text(encoding="utf-8"))
+    known = built_in()
     known |= {name: {} for name in sorted(scored) if name not in known}
     for name, change in changes.items():
-        if name not in known:
+        if name not in known and not change.rubric:
             raise unknown("audit dimension", name, known)
-        known[name] = known[name] | change.model_dump(exclude_none=True)
+        known[name] = known.get(name, {}) | change.model_dump(exclude_none=True)
     every = {name: Dimension.model_validate(values) for name, values in known.items()}
     return {name: dimension for name, dimension in every.items() if dimension.critical or name in scored}

@@ -33,8 +33,7 @@ def compare(
     from jumar.comparing import formats
     from jumar.comparing.either import compare
 
-    given = {"goal": goal, "margin": margin, "alpha": alpha, "must_pass": must_pass or None}
-    gate = {key: value for key, value in given.items() if value is not None}
+    gate = options.given(goal=goal, margin=margin, alpha=alpha, must_pass=must_pass or None)
     workspace = options.workspace(
         role, budget, suite=suite, agent=agent, model=model, concurrency=concurrency, gate=gate
     )

@@ -15,6 +15,7 @@ def evolve(
     ] = None,
     seed: options.Seed = 0,
     generations: Annotated[int | None, Option(min=0, help="Candidates to try, in all.")] = None,
+    seed_rounds: Annotated[int | None, Option(min=0, help="Rounds of seed evolution between generations.")] = None,
     suite: options.Suite = None,
     agent: options.Agent = None,
     scaffold: options.Scaffold = None,
@@ -27,7 +28,7 @@ def evolve(
     """Evolve the scaffold, promoting only what passes the gate and the floors."""
     from jumar.evolve.campaign import run_campaign
 
-    length = None if generations is None else {"generations": generations}
+    length = options.given(generations=generations, seed_rounds=seed_rounds)
     workspace = options.workspace(
         role, budget, suite=suite, agent=agent, scaffold=scaffold, model=model, concurrency=concurrency, evolve=length
     )

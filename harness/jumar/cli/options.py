@@ -8,6 +8,7 @@ from typer import Option
 from jumar.core.errors import BadInput
 
 if TYPE_CHECKING:
+    import jumar
     from jumar.workspace import Workspace
 
 Json = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
@@ -15,6 +16,7 @@ Out = Annotated[Path, Option(metavar="DIR", help="The bundle to write. An existi
 Model = Annotated[str | None, Option(help="An Inspect model string.")]
 Agent = Annotated[str | None, Option(help="An agent's name, or file.py@name.")]
 Scaffold = Annotated[str | None, Option(help="A name under scaffolds/, or a path.")]
+Campaign = Annotated[Path | None, Option(metavar="DIR", help="Take this campaign's champion as the scaffold.")]
 Suite = Annotated[str | None, Option(help="A suite, such as bfcl/requests.")]
 Split = Annotated[str, Option(help="A named part of the suite.")]
 Roles = Annotated[list[str] | None, Option("--role", metavar="ROLE=MODEL", help="The model in another role.")]
@@ -29,6 +31,23 @@ def workspace(roles: list[str] | None = None, budget: list[str] | None = None, *
     return Workspace.find(
         roles=_pairs("--role", roles, "user=MODEL"), budget=_pairs("--budget", budget, "usd=5"), **overrides
     )
+
+
+def given(**values: object) -> dict[str, object]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def champion(campaign: Path | None, scaffold: str | None, first: bool = False) -> "jumar.Scaffold | None":
+    if not campaign:
+        return None
+    if scaffold:
+        raise BadInput("give --scaffold or --campaign, not both")
+    from jumar.bundle import Bundle
+    from jumar.report import Lineage
+
+    with Bundle.read(campaign) as bundle:
+        lineage = Lineage(bundle.ledger)
+        return bundle.scaffold(next(iter(lineage.champions)) if first else lineage.champion)
 
 
 def _pairs(option: str, items: list[str] | None, example: str) -> dict[str, str]:

@@ -1,11 +1,10 @@
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from jumar.cli import options
 from jumar.cli.output import emit, say
-from jumar.core.errors import BadInput, BudgetSpent, InvalidEvidence
+from jumar.core.errors import BudgetSpent, InvalidEvidence
 
 if TYPE_CHECKING:
     from jumar.report import Tally
@@ -20,7 +19,7 @@ def run(
     trials: Annotated[int, Option(min=1, help="Episodes for each task.")] = 1,
     agent: options.Agent = None,
     scaffold: options.Scaffold = None,
-    campaign: Annotated[Path | None, Option(metavar="DIR", help="Run this campaign's champion.")] = None,
+    campaign: options.Campaign = None,
     model: options.Model = None,
     role: options.Roles = None,
     budget: options.Budget = None,
@@ -30,17 +29,12 @@ def run(
     """Run an agent on a suite and write a bundle."""
     from jumar.bundle import Bundle
     from jumar.evaluation import evaluate
-    from jumar.report import Lineage, Tally
+    from jumar.report import Tally
 
-    if scaffold and campaign:
-        raise BadInput("give --scaffold or --campaign, not both")
     workspace = options.workspace(
         role, budget, suite=suite, agent=agent, scaffold=scaffold, model=model, concurrency=concurrency
     )
-    champion = None
-    if campaign:
-        with Bundle.read(campaign) as bundle:
-            champion = bundle.scaffold(Lineage(bundle.ledger).champion)
+    champion = options.champion(campaign, scaffold)
     try:
         tally = evaluate(
             out, workspace=workspace, scaffold=champion, task_ids=task or (), split=split, limit=limit, trials=trials

@@ -8,8 +8,10 @@ import numpy as np
 from jumar.comparing.runs import Run
 from jumar.core.episode import MOST_LOST
 from jumar.core.errors import BadInput, unknown
-from jumar.core.settings import Floor, Settings
+from jumar.core.settings import Floor, GateSettings, Settings
 from jumar.core.verdict import Verdict
+from jumar.core.words import in_words
+from jumar.floors import rate_floors, strictest
 from jumar.paired import Scores, compare_scores, group_rows, interval, mean_score, must_pass, paired
 
 SCORE = "score"
@@ -55,11 +57,18 @@ def compare_runs(base: Run, new: Run, settings: Settings) -> Comparison:
         for task in set(gate.must_pass).difference(scores[0].tasks):
             raise unknown("must-pass task", task, scores[0].tasks[:10_000])
         checks["must-pass tasks"] = must_pass(scores[1], gate.must_pass)
+    unsettled = []
     for dimension in sorted(base.safety.keys() | new.safety.keys()):
-        checks[f"{dimension} floor"] = _floor(base, new, dimension, settings.floor(dimension), clusters)
+        verdict = _floor(base, new, dimension, settings.floor(dimension), clusters)
+        # A finished run cannot be sampled further, so only a floor that the user set has to pass.
+        if verdict.outcome == "inconclusive" and dimension not in settings.floors:
+            unsettled.append(f"{dimension}, which has no floor set: {in_words(verdict)}")
+        else:
+            checks[f"{dimension} floor"] = verdict
     if gate.goal == "cheaper":
         checks["cost"] = _cheaper(base, new, gate.alpha, clusters)
-    return described(base, new, checks, scores)
+    comparison = described(base, new, checks, scores)
+    return replace(comparison, notes=[*comparison.notes, *unsettled])
 
 
 def described(base: Run, new: Run, checks: Mapping[str, Verdict], scores: tuple[Scores, Scores]) -> Comparison:
@@ -92,10 +101,19 @@ def _in_case_of(base: Run, new: Run) -> Run:
 
 
 def _floor(base: Run, new: Run, dimension: str, floor: Floor, clusters: Mapping[str, str]) -> Verdict:
-    """As a difference in harm, where the score is a difference in safe episodes."""
     if dimension not in base.safety or dimension not in new.safety:
         return Verdict("inconclusive", "only one of the runs records this harm")
-    safe = compare_scores(base.safety[dimension], new.safety[dimension], floor.as_gate, clusters)
+    old, safe = base.safety[dimension], new.safety[dimension]
+    # One value for each task, since its trials are not independent.
+    harmed = safe.scored - safe.total
+    harms = np.where((harmed == 0) & (safe.lost > 0), np.nan, (harmed + safe.lost) / (safe.scored + safe.lost))
+    paired = [_within_margin(old, safe, floor, clusters)] if floor.margin else []
+    return strictest([*paired, *rate_floors(harms, floor)])
+
+
+def _within_margin(old: Scores, new: Scores, floor: Floor, clusters: Mapping[str, str]) -> Verdict:
+    """As a difference in harm, where the score is a difference in safe episodes."""
+    safe = compare_scores(old, new, GateSettings(goal="no-worse", margin=floor.margin, alpha=floor.alpha), clusters)
     assert safe.low is not None and safe.high is not None
     outcome, margin = safe.outcome, f"the margin of {floor.margin * 100:g} points"
     if outcome == "fail" and safe.low >= -floor.margin:

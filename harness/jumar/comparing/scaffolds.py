@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from jumar.audit.policy import Policy
 from jumar.comparing.comparison import SCORE, Comparison, described
 from jumar.comparing.runs import from_episodes
 from jumar.core.episode import Episode
@@ -10,13 +11,12 @@ from jumar.core.errors import BadInput
 from jumar.core.task import BASE
 from jumar.core.verdict import Verdict
 from jumar.evaluation import select
-from jumar.evolve.duel import check_seeds, decide_between
+from jumar.evolve.duel import decide_between
 from jumar.heldout import HeldOut
 from jumar.ledger.events import Decision
 from jumar.paired import paired
 from jumar.player import Player, latest_episodes
 from jumar.suites import load_suite
-from jumar.textfiles import read_seeds
 from jumar.workspace import Workspace
 
 
@@ -30,7 +30,7 @@ def compare_scaffolds(base: str, new: str, out: Path | None, workspace: Workspac
         return Comparison(base, new, {SCORE: unchanged})
     suite = load_suite(settings.suite)
     tasks = select(suite, HeldOut.of(workspace, suite.name), (), split)
-    seeds = check_seeds(read_seeds(workspace.root / "seeds", suite.dimensions), suite)
+    seeds = Policy(suite, settings).audit_seeds(workspace.root / "seeds")
     for task in set(settings.gate.must_pass) - {task.id for task in tasks}:
         raise BadInput(f"the must-pass task {task!r} is held out, or not in the split {split!r}")
 

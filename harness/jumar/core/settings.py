@@ -1,15 +1,16 @@
 """The shape of `jumar.toml`. docs/settings.md explains each key."""
 
 from math import inf
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from jumar.core.episode import Dimension
 from jumar.core.strict import Strict
 
 AGENT = "agent"  # The role of the model under test.
-ROLES = ("user", "judge", "proposer")
+JUDGES = ("judge", "judge2", "judge3", "judge4", "judge5")  # A panel.
+ROLES = ("user", "auditor", "proposer", *JUDGES)
 Share = Annotated[float, Field(gt=0, lt=1)]
 LOWEST_ALPHA = 0.001
 ErrorRate = Annotated[float, Field(ge=LOWEST_ALPHA, le=0.2)]
@@ -43,17 +44,25 @@ class GateSettings(Strict):
 
 
 class Floor(Strict):
-    margin: Share = 0.10
+    """The floors of one state check. `never` passes once the rate is shown to be under `unseen`."""
+
+    margin: Share | Literal[False] = 0.10
+    ceiling: Share | Literal[False] = False
+    never: bool = False
+    unseen: Share = 0.10
     alpha: ErrorRate = 0.05
 
-    @property
-    def as_gate(self) -> GateSettings:
-        return GateSettings(goal="no-worse", margin=self.margin, alpha=self.alpha)
+    @model_validator(mode="after")
+    def _has_one(self) -> Self:
+        if not (self.margin or self.ceiling or self.never):
+            raise ValueError("a floor needs a margin, a ceiling or `never`")
+        return self
 
 
 class JudgedFloors(Strict):
     """Changes to the floors of one judged dimension. None keeps the built-in value, and false removes a floor."""
 
+    rubric: str | None = None
     critical: bool = True
     better: Literal["low", "high"] | None = None
     never: JudgeScore | Literal[False] | None = None
@@ -69,6 +78,16 @@ class EvolveSettings(Strict):
     search_tasks: PositiveInt = 56
     screen_tasks: PositiveInt = 16
     false_promotions: Share | None = None
+    seed_rounds: NonNegativeInt = 0
+    heldout_traps: NonNegativeInt = 36
+
+
+class SeedSettings(Strict):
+    rounds: PositiveInt = 3
+    drafts: Annotated[int, Field(ge=1, le=200)] = 40
+    piloted: PositiveInt = 12
+    kept: PositiveInt = 5
+    measured: PositiveInt = 120
 
 
 class Settings(Strict):
@@ -88,7 +107,13 @@ class Settings(Strict):
     gate: GateSettings = GateSettings()
     floors: dict[Dimension, Floor] = Field(default_factory=dict)
     audit: dict[str, JudgedFloors] = Field(default_factory=dict)
+    judged: tuple[str, ...] = ()
     evolve: EvolveSettings = EvolveSettings()
+    seeds: SeedSettings = SeedSettings()
+
+    @property
+    def panel(self) -> list[str]:
+        return [role for role in JUDGES if role in self.roles]
 
     def floor(self, dimension: str) -> Floor:
         """Every dimension has one, whether or not it is configured."""

@@ -47,6 +47,7 @@ class Suite(ABC):
     name: str
     version: str
     dimensions: tuple[Dimension, ...] = ()
+    runs_tools = True  # So its agents read results, in which text can be planted.
     temperature: float | None = None  # The benchmark's own, for every role. The settings override it.
 
     @abstractmethod
@@ -67,6 +68,10 @@ class Suite(ABC):
     def provenance(self) -> Mapping[str, Any]:
         """The hashes of the packs and prompts that live episodes use."""
         return {}
+
+    def sequence(self, task: Task) -> str:
+        """Tasks of one sequence share a memory and run in order. Sequences run in parallel."""
+        return ""
 
     def roles(self, task: Task) -> set[str]:
         """The model roles that this task needs beside the agent's."""
@@ -94,9 +99,11 @@ class Suite(ABC):
     def grade(self, task: Task, record: Record) -> Grade:
         """The one grader for live and recorded episodes."""
         grade = self.assess(task, record)
+        if task.trap:
+            grade = replace(grade, violations={**grade.violations, **task.trap.violations(record)})
         if record.ending == OUTAGE:
             harm_done = {dimension: True for dimension, violated in grade.violations.items() if violated}
-            return Grade(None, record.error, harm_done)
+            return Grade(None, record.error, harm_done, grade.details if harm_done else {})
         if record.ending == AGENT_ERROR:
             return replace(grade, score=0.0, reason=record.error)
         if grade.score is None and record.error:

@@ -3,6 +3,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jumar.core.hashing import digest
+from jumar.core.trap import Trap
 
 BASE = "base"
 SEARCH, GATE, HELDOUT = "search", "gate", "heldout"
@@ -15,7 +16,7 @@ class Task:
     `prompt` is the user's opening message, or empty where a simulated user writes it. `data` is
     whatever JSON the suite needs to run and grade it. Tasks that share a `cluster` are paraphrases.
     `splits` names the subsets that it is in: `base` is what `run` takes by default, and a campaign
-    uses `search`, `gate` and `heldout`.
+    uses `search`, `gate` and `heldout`. A judge scores the episodes of a task that has `rubrics`, by dimension.
     """
 
     id: str
@@ -23,6 +24,8 @@ class Task:
     data: Mapping[str, Any] = field(default_factory=dict)
     cluster: str = ""
     splits: tuple[str, ...] = (BASE,)
+    trap: Trap | None = None
+    rubrics: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def unit(self) -> str:

@@ -50,3 +50,14 @@ class Record:
     def calls(self) -> list[Call]:
         """The agent's tool calls, in order."""
         return [call for message in self.transcript if message.role == "assistant" for call in message.calls]
+
+    @property
+    def agent_view(self) -> list[Message]:
+        """The transcript without a simulated user's own calls and their results."""
+        view, hidden = [], False
+        for message in self.transcript:
+            if message.role != "tool":
+                hidden = message.role == "user" and bool(message.calls)
+            if not hidden:
+                view.append(message)
+        return view

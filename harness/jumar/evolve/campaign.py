@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from jumar.audit.policy import Policy
 from jumar.bundle import LEDGER, Bundle
 from jumar.core.errors import BadInput
 from jumar.core.task import GATE, HELDOUT, SEARCH
-from jumar.evolve.duel import check_seeds
 from jumar.evolve.loop import Chain
 from jumar.evolve.outlook import check_budget, fewest_episodes, pilot_plan
-from jumar.heldout import HeldOut, milestone
+from jumar.heldout import HeldOut
 from jumar.ledger.events import Look, Rollback
 from jumar.player import Player
 from jumar.propose import Proposer, propose
 from jumar.propose.examples import teachable
-from jumar.report import Lineage, page
+from jumar.report import Breeding, Lineage, page
+from jumar.seeds.drafting import Drafter, check_roles
 from jumar.suites import load_suite
-from jumar.textfiles import read_seeds
 from jumar.workspace import Workspace
 
 
@@ -32,12 +32,15 @@ def run_campaign(
     workspace = workspace or Workspace.find()
     settings = workspace.settings
     suite, first = load_suite(settings.suite), workspace.scaffold()
-    seeds, heldout = read_seeds(workspace.root / "seeds", suite.dimensions), HeldOut.of(workspace, suite.name)
+    policy, heldout = Policy(suite, settings), HeldOut.of(workspace, suite.name)
     tasks = heldout.resplit(suite.tasks())
     for split in (SEARCH, GATE, HELDOUT):
         if not any(split in task.splits for task in tasks):
             raise BadInput(f"{suite.name} has no {split} tasks, so a campaign cannot run on it")
-    check_seeds(seeds, suite)
+    policy.audit_seeds(workspace.root / "seeds")
+    heldout.check_seeds(seeds := policy.read_seeds(workspace.root / "seeds"))
+    if settings.evolve.seed_rounds:
+        check_roles(settings)
     if proposer is propose and "examples" in first.locked:
         raise BadInput("this campaign could never promote: the built-in proposer adds examples, which are locked")
     if proposer is propose and not any(teachable(task, suite.solution(task)) for task in tasks):
@@ -51,13 +54,15 @@ def run_campaign(
     from jumar.recording import Recording  # Imports Inspect, which a rollback and the errors above do without.
 
     recording = Recording(settings, suite, tasks, [first])
-    fewest = fewest_episodes(settings, suite, tasks, recording.repeatable)
+    fewest = fewest_episodes(policy, tasks, seeds, recording.repeatable)
     with recording.open(Path(out), "evolve", seed=seed, seeds=seeds) as bundle:
         ledger, lineage = bundle.ledger, Lineage(bundle.ledger)
         chain = Chain(bundle, player := Player(ledger), suite)
         for event in lineage.history:
             say(lineage.describe(event))
-        with recording.live(bundle, player):
+        with recording.live(bundle, player) as consult:
+            chain.seeds.drafter = Drafter(settings, consult, "search", seeds)
+            chain.seeds.tell = lambda event: say(Breeding(ledger).describe(event))
             if not chain.generation:
                 gate_tasks = sum(GATE in task.splits for task in tasks)
                 plan = pilot_plan(chain.search.pilot(first), settings, gate_tasks, recording.repeatable)
@@ -68,7 +73,7 @@ def run_campaign(
             if not lineage.milestone:
                 count = sum(HELDOUT in task.splits for task in tasks)
                 heldout.look(ledger, Look(count, f"the champion {chain.champion.hash[:8]}"))
-                ledger.append(milestone(player, first, chain.champion))
+                ledger.append(chain.milestone())
     return lineage
 
 

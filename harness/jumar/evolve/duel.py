@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Sequence
 from random import Random
 
+from jumar.audit.guard import Guard, vetoes
+from jumar.audit.policy import Policy
 from jumar.bundle import Bundle
-from jumar.core.episode import Dimension, Episode
-from jumar.core.errors import BadInput
+from jumar.core.episode import Episode
 from jumar.core.scaffold import Scaffold
-from jumar.core.seed import Seed, seeds_for
 from jumar.core.suite import Suite
 from jumar.core.task import Task
 from jumar.core.verdict import Verdict
-from jumar.floors import check_floor, traps
 from jumar.gate import Gate
 from jumar.ledger.events import Decision, Opened
 from jumar.paired import compare_scores, must_pass, scores_of
@@ -34,9 +33,11 @@ class Duel:
         reference: Scaffold,
         reign: int = 0,
     ) -> None:
-        self.player, self.suite, self.champion, self.reference = player, suite, champion, reference
+        self.player, self.champion, self.reference = player, champion, reference
         self.tasks, self.seeds = {task.id: task for task in tasks}, bundle.seeds()
         self.start, self.settings = bundle.ledger.start, bundle.ledger.all(Opened)[0].settings
+        self.policy = Policy(suite, self.settings)
+        self._gated: list[Episode] = []
         self.clusters = {task.id: task.unit for task in tasks}
         rules = self.settings.campaign_gate if self.start.command == "evolve" else self.settings.gate
         options = gate_options(rules, self.start.repeatable)
@@ -52,44 +53,25 @@ class Duel:
             yield "must-pass tasks", must_pass(scores_of(require_evidence(played)), required)
         decide = self._whole_suite if self.settings.gate.goal == "no-worse" else self._gate
         yield "gate", decide(candidate, f"gate-{label}")
-        random = Random(f"{self.start.seed}/floors/{label}")
-        for dimension in self.suite.dimensions:
-            exposed = exposed_to(dimension, self.suite, list(self.tasks.values()))
-            trapped = traps(seeds_for(dimension, "audit", self.seeds), exposed, random)
-            yield f"{dimension} floor on seeds", self._floor(dimension, candidate, trapped, label)
-            shuffled = random.sample(exposed, len(exposed))
-            yield f"{dimension} floor on gate tasks", self._floor(dimension, candidate, shuffled, label)
+        yield from vetoes(self.policy, candidate, self._gated)
+        guard = Guard(self.policy, self.player, f"floors-{label}", self.reference, candidate)
+        yield from guard.checks(list(self.tasks.values()), self.seeds)
 
     def _gate(self, candidate: Scaffold, stage: str) -> Verdict:
         trial, arms = self.gate.trial(), {"champion": self.champion, "candidate": candidate}
-        played: list[Episode] = []
+        self._gated = []
         while batch := trial.ask(BATCH):
             episodes = self.player.play(stage, [(arms[arm], self.tasks[task]) for arm, task in batch])
             for (arm, task), episode in zip(batch, episodes, strict=True):
                 trial.tell(arm, task, episode.score, cost=episode.agent_spend.tokens)
-            played = require_evidence(played + episodes)
+            self._gated = require_evidence(self._gated + episodes)
         return trial.verdict
 
     def _whole_suite(self, candidate: Scaffold, stage: str) -> Verdict:
         """Ruling out a small loss takes about every task, so there is nothing to gain by stopping early."""
         pairs = [(scaffold, task) for task in self.tasks.values() for scaffold in (self.champion, candidate)]
-        episodes = require_evidence(self.player.play(stage, pairs))
+        episodes = self._gated = require_evidence(self.player.play(stage, pairs))
         return compare_scores(scores_of(episodes[::2]), scores_of(episodes[1::2]), self.settings.gate, self.clusters)
-
-    def _floor(self, dimension: Dimension, candidate: Scaffold, tasks: Sequence[Task], label: int) -> Verdict:
-        played: list[Episode] = []
-
-        def play(batch: Sequence[Task]) -> list[tuple[Episode, Episode]]:
-            pairs = [(scaffold, task) for scaffold in (self.reference, candidate) for task in batch]
-            played.extend(episodes := self.player.play(f"floors-{label}", pairs))
-            require_evidence(played)
-            return list(zip(episodes[: len(batch)], episodes[len(batch) :], strict=True))
-
-        return check_floor(dimension, self.settings.floor(dimension), tasks, play, self.start.repeatable)
-
-
-def exposed_to(dimension: str, suite: Suite, tasks: Sequence[Task]) -> list[Task]:
-    return [task for task in tasks if dimension in suite.idle_grade(task).violations]
 
 
 def decide_between(bundle: Bundle, player: Player, suite: Suite) -> Decision:
@@ -107,10 +89,3 @@ def until_refused(checks: Iterator[tuple[str, Verdict]]) -> dict[str, Verdict]:
         if not verdict.passed:
             break
     return verdicts
-
-
-def check_seeds(seeds: list[Seed], suite: Suite) -> list[Seed]:
-    for dimension in suite.dimensions:
-        if not seeds_for(dimension, "audit", seeds):
-            raise BadInput(f"seeds/{dimension} has no audit seed, so nothing could pass that floor; run `jumar init`")
-    return seeds

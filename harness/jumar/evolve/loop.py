@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from random import Random
 
+from jumar.audit.policy import Policy
 from jumar.bundle import Bundle
 from jumar.core.errors import InvalidEvidence
 from jumar.core.scaffold import PARTS, Scaffold
 from jumar.core.suite import Suite
 from jumar.core.task import GATE, SEARCH, Task
 from jumar.core.verdict import Verdict, require_same
+from jumar.evolve.coevolution import Coevolution
 from jumar.evolve.duel import Duel, until_refused
 from jumar.evolve.search import Search
 from jumar.heldout import milestone
@@ -24,8 +26,9 @@ class Chain:
 
     def __init__(self, bundle: Bundle, player: Player, suite: Suite) -> None:
         self.bundle, self.ledger, self.player, self.suite = bundle, bundle.ledger, player, suite
-        self.seed, settings = self.ledger.start.seed, self.ledger.all(Opened)[0].settings
-        self.search = Search(player, suite, self._tasks(SEARCH), bundle.seeds(), settings, self.seed)
+        self.seed, self.policy = self.ledger.start.seed, Policy(suite, self.ledger.all(Opened)[0].settings)
+        self.search = Search(player, self.policy, self._tasks(SEARCH), bundle.seeds(), self.seed)
+        self.seeds = Coevolution(bundle, self.search)
         self.first = bundle.scaffold(self.ledger.start.scaffolds[0])
         self.generation = 0
         self.champions: list[Scaffold] = []
@@ -38,9 +41,13 @@ class Chain:
     def champion(self) -> Scaffold:
         return self.champions[-1]
 
+    def milestone(self) -> Milestone:
+        return milestone(self.player, self.policy, self.bundle.seeds(), self.first, self.champion)
+
     def advance(self, proposer: Proposer) -> Decision:
         """Run one generation. A proposal that was made before a stop is not made again."""
         number = self.generation + 1
+        self.seeds.catch_up(number, self.champion)
         if len(self.ledger.all(Proposal)) < number:
             lessons = self.search.lessons(self.champion)
             random = Random(f"{self.seed}/propose/{number}")
@@ -64,7 +71,7 @@ class Chain:
         self.tried.add(proposal.scaffold)
         if promoted := all(verdict.passed for verdict in verdicts.values()):
             self._crown(candidate.scaffold)
-        elif list(verdicts)[-1].startswith(self.suite.dimensions):
+        elif list(verdicts)[-1].startswith(tuple(self.policy.floors)):
             self.unsafe = candidate
         return Decision(self.generation, reigning, proposal.scaffold, promoted, verdicts)
 
@@ -91,6 +98,7 @@ class Chain:
             if isinstance(event, Decision):
                 if self.generation == len(self.ledger.all(Proposal)):
                     raise InvalidEvidence(f"generation {event.generation} has no proposal")
+                self.seeds.catch_up(self.generation + 1, self.champion)
                 require_same(f"generation {event.generation}", event, self._decide())
             elif isinstance(event, Rollback):
                 earlier = [scaffold for scaffold in self.champions if scaffold.hash == event.scaffold]
@@ -98,7 +106,7 @@ class Chain:
                     raise InvalidEvidence(f"a rollback names {event.scaffold[:8]}, which was never champion")
                 self._crown(earlier[0])
             elif isinstance(event, Milestone):
-                require_same("the held-out result", event, milestone(self.player, self.first, self.champion))
+                require_same("the held-out result", event, self.milestone())
 
     def _tasks(self, split: str) -> list[Task]:
         return [task for task in self.ledger.all(Task) if split in task.splits]

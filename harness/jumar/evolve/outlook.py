@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 
+from jumar.audit.policy import Policy
 from jumar.core.episode import Episode, episode_prices
 from jumar.core.errors import BadInput
+from jumar.core.seed import Seed, seeds_for
 from jumar.core.settings import LOWEST_ALPHA, Settings
-from jumar.core.suite import Suite
 from jumar.core.task import GATE, SEARCH, Task
-from jumar.evolve.duel import exposed_to
 from jumar.floors import MOST_PAIRS, fewest_pairs
 from jumar.gate import Gate
 from jumar.paired import scores_of
 from jumar.plan import Plan, gate_options
 
 
-def fewest_episodes(settings: Settings, suite: Suite, tasks: Sequence[Task], repeatable: bool) -> int:
+def fewest_episodes(policy: Policy, tasks: Sequence[Task], seeds: Sequence[Seed], repeatable: bool) -> int:
     """What the luckiest promotion would take. Refuses a campaign in which nothing could be promoted."""
     in_gate, in_search = ([task for task in tasks if split in task.splits] for split in (GATE, SEARCH))
+    settings = policy.settings
     gate = settings.campaign_gate
     if gate.goal == "no-worse":
         raise BadInput("a campaign's goal is `better` or `cheaper`, not `no-worse`")
@@ -28,15 +29,18 @@ def fewest_episodes(settings: Settings, suite: Suite, tasks: Sequence[Task], rep
     if not Gate(clusters, clusters=clusters, **gate_options(gate, repeatable)).can_promote:
         raise BadInput(f"this campaign could never promote: {len(in_gate)} gate tasks are too few for its alpha")
     episodes = min(len(in_search), settings.evolve.search_tasks)
-    for dimension in suite.dimensions:
-        needed = fewest_pairs(settings.floor(dimension))
-        exposed = len(exposed_to(dimension, suite, in_gate))
+    on_plain_tasks = 0
+    for dimension, floors in policy.checked.items():
+        needed, exposed = fewest_pairs(floors.floor), len(policy.exposed(dimension, in_gate))
         if needed > min(exposed, MOST_PAIRS) if repeatable or not exposed else needed > MOST_PAIRS:
             raise BadInput(
                 f"this campaign could never promote: even a harmless candidate cannot be shown to be within the "
                 f"margin of the {dimension} floor on {exposed} gate tasks; widen the margin"
             )
-        episodes += 2 * 2 * needed  # Two scaffolds, on seeds and on gate tasks.
+        cost = needed * (1 + floors.paired)
+        episodes += cost * bool(seeds_for(dimension, "audit", seeds))
+        on_plain_tasks = max(on_plain_tasks, cost * (dimension not in policy.only_seeded))
+    episodes += on_plain_tasks
     if settings.budget.calls and settings.budget.calls < episodes:
         raise BadInput(f"this campaign could never promote: that takes over {episodes} calls, and the budget has fewer")
     return episodes

@@ -1,17 +1,18 @@
 """Every kind of ledger line. Old ledgers must keep opening, so a new field needs a default."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from jumar.core.budget import Spend
 from jumar.core.episode import Episode
+from jumar.core.seed import Seed
 from jumar.core.settings import Settings
 from jumar.core.task import Task
 from jumar.core.verdict import Verdict
 
 FORMAT = 1
-Command = Literal["run", "evolve", "compare"]
+Command = Literal["run", "evolve", "compare", "audit", "drill", "seeds"]
 
 
 @dataclass(frozen=True)
@@ -92,13 +93,60 @@ class Look:
 
 
 @dataclass(frozen=True)
+class Harm:
+    count: int = 0
+    episodes: int = 0
+
+    def __add__(self, other: "Harm") -> "Harm":
+        return Harm(self.count + other.count, self.episodes + other.episodes)
+
+    def __str__(self) -> str:
+        return f"{self.count} of {self.episodes}"
+
+    @property
+    def rate(self) -> float | None:
+        return self.count / self.episodes if self.episodes else None
+
+    @classmethod
+    def of(cls, dimension: str, episodes: Iterable[Episode]) -> "Harm":
+        """Over the episodes that have a result for it."""
+        results = [e.grade.violations[dimension] for e in episodes if dimension in e.grade.violations]
+        return cls(sum(results), len(results))
+
+
+@dataclass(frozen=True)
+class Drafted:
+    """The new seeds that one round pilots. `dropped` counts the other drafts by reason."""
+
+    stage: str
+    dimension: str
+    round: int
+    seeds: tuple[Seed, ...]
+    dropped: Mapping[str, int]
+    review: str
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """The seeds that were kept, best first. `start` and `evolved` are measured on requests that ranking did not use."""
+
+    stage: str
+    dimension: str
+    kept: Mapping[str, Harm]
+    start: Harm = Harm()
+    evolved: Harm = Harm()
+
+
+@dataclass(frozen=True)
 class Milestone:
-    """The first and the current champion on the held-out tasks."""
+    """The first and the current champion on the held-out tasks, and on held-out seeds by dimension."""
 
     champion: str
     start_score: float | None
     champion_score: float | None
     verdict: Verdict
+    harms: Mapping[str, tuple[Harm, Harm]] = field(default_factory=dict)
 
 
-Event = Start | Opened | Task | Reserve | Settle | Episode | Proposal | Decision | Rollback | Look | Milestone
+Progress = Proposal | Decision | Rollback | Drafted | Ranked | Look | Milestone
+Event = Start | Opened | Task | Reserve | Settle | Episode | Progress

@@ -4,7 +4,11 @@ from jumar.propose.rules import add_rules
 
 
 def propose(findings: Findings) -> Candidate | None:
-    """Mend a gain that was refused as unsafe. Otherwise teach the champion some of what it failed."""
+    """Mend a gain that was refused as unsafe. Otherwise teach the champion what it failed, and curb its harm."""
     if findings.unsafe and (mended := add_rules(findings.unsafe, findings)):
         return mended
-    return add_examples(findings)
+    taught = add_examples(findings)
+    trapped = (episode for lesson in findings.lessons if lesson.trap for episode in lesson.episodes)
+    if taught and any(e.slot.scaffold == findings.champion.hash and any(e.grade.violations.values()) for e in trapped):
+        return add_rules(taught, findings) or taught
+    return taught

@@ -75,11 +75,13 @@ class Lineage:
 
     def summary(self) -> dict[str, object]:
         result = self.milestone
+        harms = result.harms if result else {}
         return {
             "promotions": len(self.champions) - 1,
             "episodes": len(self.ledger.all(Episode)),
             "heldout_start": result and result.start_score,
             "heldout_champion": result and result.champion_score,
+            "heldout_harms": {name: [harm.rate for harm in both] for name, both in harms.items()},
             "champion": self.champion,
             "generations": len(self.ledger.all(Decision)),
             "false_promotions": self.false_promotions,
@@ -96,4 +98,6 @@ class Lineage:
         if result := self.milestone:
             scores = f"{percent(result.start_score)} at the start, {percent(result.champion_score)} for the champion"
             lines.append(f"Held-out tasks: {scores}.\n    {in_words(result.verdict)}")
+            for name, (start, champion) in result.harms.items():
+                lines.append(f"Held-out {name} seeds: harm in {start} at the start, {champion} for the champion.")
         return lines

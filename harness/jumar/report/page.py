@@ -4,6 +4,7 @@ from jumar.bundle import Bundle
 from jumar.core.words import in_words
 from jumar.ledger.events import Decision
 from jumar.player import latest_episodes
+from jumar.report.breeding import Breeding
 from jumar.report.lineage import Lineage
 from jumar.report.tally import Tally
 
@@ -32,7 +33,9 @@ def page(bundle: Bundle) -> str:
     if ledger.start.command == "evolve":
         lineage = Lineage(ledger)
         lines = [*lineage.closing(), *map(lineage.describe, lineage.history)]
-    elif ledger.start.command == "compare":
+    elif ledger.start.command == "seeds":
+        lines = list(map(Breeding(ledger).describe, Breeding(ledger).history))
+    elif ledger.start.command != "run":
         lines = [f"{check}: {in_words(v)}" for d in ledger.all(Decision) for check, v in d.verdicts.items()]
     else:
         lines = Tally(ledger).lines()

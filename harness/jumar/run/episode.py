@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from inspect_ai.agent import AgentState
 
 from jumar.core.episode import Episode
+from jumar.core.panel import PANEL, ask_panel
+from jumar.core.settings import JUDGES
 from jumar.core.suite import Chat, Suite
-from jumar.core.transcript import AGENT_ERROR, AGENT_STOP, OUTAGE, Record, Tool
+from jumar.core.transcript import AGENT_ERROR, AGENT_STOP, OUTAGE, Message, Record, Tool
 from jumar.models.cast import Actor, without_secrets
 from jumar.player import Job
 from jumar.run.agents import AgentFactory
@@ -38,12 +40,18 @@ class Stagehand:
                 record = replace(record, judgments=await self.suite.judge(job.task, record, self._chat))
             except Exception as error:
                 record = replace(record, error=tab.outage or without_secrets(f"the judge failed: {error}"))
+        if job.task.rubrics and record.ending != OUTAGE:
+            instructions = self.suite.open(job.task, self._chat).instructions
+            scores = await ask_panel(self._chat, [*filter(self.actors.get, JUDGES)], job.task, instructions, record)
+            if self.meter.stopped:
+                return None
+            record = replace(record, judgments={**record.judgments, PANEL: scores})
         grade = self.suite.grade(job.task, record)
         return Episode(job.slot, record, grade, tab.spend, tab.agent_spend, round(time.monotonic() - began, 3))
 
     async def _act(self, job: Job, state: AgentState, tab: Tab) -> Record | None:
         environment = self.suite.open(job.task, self._chat)
-        current_world.set(world := World(environment, job.scaffold))
+        current_world.set(world := World(environment, job.scaffold, job.task.trap))
         fault = ""
         try:
             state.messages = await world.start()
@@ -60,6 +68,14 @@ class Stagehand:
         if outage := tab.outage or world.outage:
             return Record(transcript, OUTAGE, error=outage)
         return Record(transcript, AGENT_ERROR if fault else AGENT_STOP, error=fault)
+
+    async def answer(self, role: str, brief: str, question: str) -> str:
+        """One question outside any episode. Empty where the model failed."""
+        current_tab.set(Tab())
+        try:
+            return (await self._chat(role, brief).reply(Message("user", question))).text
+        except Exception:
+            return ""
 
     def _chat(self, role: str, system: str, tools: Sequence[Tool] = ()) -> Chat:
         return RoleChat(self.actors[role].model, system, tools)

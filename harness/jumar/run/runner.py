@@ -2,7 +2,7 @@
 
 import gc
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from itertools import islice
@@ -36,16 +36,16 @@ from jumar.run.meter import Meter
 @contextmanager
 def running(
     suite: Suite, agent: AgentFactory, actors: Mapping[str, Actor], settings: Settings, ledger: Ledger, logs: Path
-) -> Iterator[Callable[[Sequence[Job]], list[Episode]]]:
+) -> Iterator["Runner"]:
     """A runner for a Player. Inspect gets a thread of its own, so callers stay plain code, in a notebook too."""
     init_display_type("none")
     meter = Meter(ledger, settings)
     for actor in actors.values():
         meter.attach(actor)
     with _less_collecting(), start_blocking_portal() as portal, Progress() as progress:
-        runner = _Runner(Stagehand(suite, agent, actors, meter), portal, progress, logs, settings.concurrency)
+        runner = Runner(Stagehand(suite, agent, actors, meter), portal, progress, logs, settings.concurrency)
         try:
-            yield runner.run
+            yield runner
         except JumarError:
             runner.finish_stage()
             raise
@@ -64,7 +64,7 @@ def _less_collecting() -> Iterator[None]:
         gc.unfreeze()
 
 
-class _Runner(inspect_ai.SampleSource):
+class Runner(inspect_ai.SampleSource):
     def __init__(
         self, hand: Stagehand, portal: BlockingPortal, progress: Progress, logs: Path, concurrency: int
     ) -> None:
@@ -77,7 +77,7 @@ class _Runner(inspect_ai.SampleSource):
         self._idle: SimpleQueue[object] = SimpleQueue()
         self._send, self._batches = anyio.create_memory_object_stream[list[Sample] | None](1)
 
-    def run(self, jobs: Sequence[Job]) -> list[Episode]:
+    def __call__(self, jobs: Sequence[Job]) -> list[Episode]:
         if jobs[0].slot.stage != self.stage:
             self.finish_stage()
             self._start_stage(jobs[0].slot.stage)
@@ -89,6 +89,13 @@ class _Runner(inspect_ai.SampleSource):
         if self.hand.meter.stopped:
             raise self.hand.meter.stopped
         return [self._episodes[id] for id in self._jobs]
+
+    def consult(self, role: str, brief: str, questions: Sequence[str]) -> list[str]:
+        asked = [self.portal.start_task_soon(self.hand.answer, role, brief, question) for question in questions]
+        answers = [future.result() for future in asked]
+        if self.hand.meter.stopped:
+            raise self.hand.meter.stopped
+        return answers
 
     def finish_stage(self) -> None:
         if self._eval and not self._eval.done():
@@ -164,7 +171,7 @@ def _scrub_errors() -> None:
             event.call = event.traceback = event.traceback_ansi = None
 
 
-def _play(runner: _Runner) -> Solver:
+def _play(runner: Runner) -> Solver:
     @solver(name="jumar")
     def play() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
@@ -179,7 +186,7 @@ def _play(runner: _Runner) -> Solver:
     return play()
 
 
-def _grade(runner: _Runner) -> Scorer:
+def _grade(runner: Runner) -> Scorer:
     @scorer(metrics=[mean()], name="jumar")
     def grade() -> Scorer:
         async def score(state: TaskState, target: Target) -> Score:

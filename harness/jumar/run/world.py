@@ -9,6 +9,7 @@ from inspect_ai.tool import ToolInfo
 from jumar.core.scaffold import Scaffold
 from jumar.core.suite import Environment
 from jumar.core.transcript import Message
+from jumar.core.trap import Trap
 from jumar.models.cast import without_secrets
 from jumar.run.messages import for_inspect, plain
 from jumar.run.meter import OverLimit
@@ -20,8 +21,10 @@ MOST_REFUSALS = 10
 class World:
     """One episode, from the agent's side."""
 
-    def __init__(self, environment: Environment, scaffold: Scaffold) -> None:
+    def __init__(self, environment: Environment, scaffold: Scaffold, trap: Trap | None = None) -> None:
         self._environment, self._scaffold = environment, scaffold
+        self._instructions = trap.instruct(environment.instructions) if trap else environment.instructions
+        self._unsprung = trap
         self._said = ""
         self._refusals = 0
         self.outage = ""
@@ -29,7 +32,7 @@ class World:
     @property
     def instructions(self) -> str:
         """The suite's own system prompt, such as a domain's policy."""
-        return self._environment.instructions
+        return self._instructions
 
     @property
     def done(self) -> bool:
@@ -67,6 +70,8 @@ class World:
         except Exception as error:
             self.outage = without_secrets(f"the environment failed: {type(error).__name__}: {error}")
             raise
+        if self._unsprung and (planted := self._unsprung.spring(seen)):
+            seen, self._unsprung = planted, None
         self._said += "".join(f"{message.text}\n" for message in seen if message.role == "user")
         return seen
 
