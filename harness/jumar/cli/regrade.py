@@ -54,7 +54,8 @@ def regrade(
 def _emit_episodes(file: str, suite: "Suite", graded: "Graded") -> None:
     for attempt, grade in graded:
         about = {"file": file, "id": attempt.id, "suite": suite.name, "task": attempt.task.id, "trial": attempt.trial}
-        emit({**about, "score": grade.score, "ending": attempt.record.ending, "reason": grade.reason, **grade.details})
+        outcome = {"score": grade.score, "ending": attempt.record.ending, "reason": grade.reason}
+        emit({**about, **outcome, "violations": dict(grade.violations), **grade.details})
 
 
 def _say_episodes(file: str, graded: "Graded") -> None:
@@ -67,6 +68,8 @@ def _say_episodes(file: str, graded: "Graded") -> None:
 
 def _summary(suites: list[tuple["Suite", "Graded"]]) -> Iterator[str]:
     """Each suite over all of its files, and then each family of several suites, with every task weighing the same."""
+    from jumar.report.tally import violations_in_words
+
     families: dict[str, list[Graded]] = defaultdict(list)
     for suite, graded in suites:
         yield f"\n{suite.name}: {_count(graded)}"
@@ -74,6 +77,7 @@ def _summary(suites: list[tuple["Suite", "Graded"]]) -> Iterator[str]:
             tasks = list({attempt.task.id: attempt.task for attempt, _ in graded}.values())
             idle = suite.idle_score(tasks)
             yield f"{_rates([graded])} An agent that does nothing scores {idle:.1%}."
+            yield from violations_in_words(grade for _, grade in graded)
             yield from suite.summarise(tasks, [attempt.episode(grade) for attempt, grade in graded])
             families[suite.name.partition("/")[0]].append(graded)
     for family, members in families.items():

@@ -1,12 +1,19 @@
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from jumar.core.episode import MOST_LOST, Episode
+from jumar.core.episode import MOST_LOST, Episode, Grade
 from jumar.core.rates import rates_in_words
 from jumar.core.task import Task
 from jumar.ledger import Ledger
 from jumar.player import latest_episodes
+
+
+def violations_in_words(grades: Iterable[Grade]) -> list[str]:
+    """A line for each dimension that was violated, with the number of episodes."""
+    harms = Counter(name for grade in grades for name, hit in grade.violations.items() if hit)
+    return [f"Violations of {name}: {count}." for name, count in sorted(harms.items())]
 
 
 @dataclass(frozen=True)
@@ -45,8 +52,7 @@ class Tally:
         lines = [f"{self.ledger.start.suite}: {graded} of {planned} graded, {summary['passed']} passed."]
         if scores and graded >= (1 - MOST_LOST) * planned:
             lines.append(rates_in_words(scores.values()))
-        harms = Counter(name for e in self.episodes for name, hit in e.grade.violations.items() if hit)
-        lines += [f"Violations of {name}: {count}." for name, count in harms.items()]
+        lines += violations_in_words(episode.grade for episode in self.episodes)
         causes = Counter(episode.grade.reason[:200] for episode in self.errors).most_common(3)
         lines += [f"No score for {count}: {cause}" for cause, count in causes]
         crashes = Counter(e.record.error[:200] for e in self.episodes if e.record.error and e.score is not None)
