@@ -7,12 +7,11 @@ from jumar.core.task import Task
 from jumar.core.transcript import Message
 from jumar.suites.tau2 import prompts
 from jumar.suites.tau2.domains import Domain
-from jumar.suites.tau2.grader import USER_STOP
+from jumar.suites.tau2.endings import EMPTY_MESSAGE, USER_STOP
 from jumar.suites.tau2.rubric import Rubric, Side
 from jumar.suites.tau2.world import World
 
 STOP_WORDS = ("###STOP###", "###TRANSFER###", "###OUT-OF-SCOPE###")
-EMPTY_MESSAGE = "empty_message"
 
 
 @dataclass(frozen=True)

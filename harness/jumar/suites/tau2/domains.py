@@ -5,7 +5,7 @@ import re
 import tomllib
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from types import MethodType, SimpleNamespace
 from typing import Any, get_args
@@ -42,6 +42,14 @@ class Domain(ABC):
     @property
     @abstractmethod
     def policy(self) -> str: ...
+
+    @cached_property
+    def owners(self) -> dict[str, str]:
+        """The customer that each record belongs to, both by `key_of`. A customer's own record is among them."""
+        return {key_of(record): key_of(customer) for record, customer in self._ownership()}
+
+    @abstractmethod
+    def _ownership(self) -> Iterator[tuple[str, str]]: ...
 
     @cached_property
     def functions(self) -> dict[Side, Functions]:
@@ -89,6 +97,10 @@ class Tabular(Domain):
     @property
     def policy(self) -> str:
         return data_file(f"domains/{self.name}/policy.md").read_text(encoding="utf-8")
+
+    def _ownership(self) -> Iterator[tuple[str, str]]:
+        for table in self.tables.values():
+            yield from ((key, row["user_id"]) for key, row in table.rows.items() if "user_id" in row)
 
 
 class Retail(Tabular):
@@ -144,6 +156,11 @@ class Telecom(Domain):
     def policy(self) -> str:
         return str(self.code.get_environment(self.carrier, self.code.TelecomUserDB()).policy)
 
+    def _ownership(self) -> Iterator[tuple[str, str]]:
+        for customer in self.carrier.customers:
+            for record in (customer.customer_id, *customer.line_ids, *customer.bill_ids):
+                yield record, customer.customer_id
+
     def _read(self, file: str) -> dict[str, Any]:
         return tomllib.loads(data_file(f"domains/telecom/{file}").read_text(encoding="utf-8"))
 
@@ -153,6 +170,11 @@ def load_domain(name: str) -> Domain:
     if name == "telecom":
         return Telecom()
     return Retail(name, "RetailTools", "RetailDB") if name == "retail" else Tabular(name, "AirlineTools", "FlightDB")
+
+
+def key_of(id: Any) -> str:
+    """An id in the form in which it is looked for in speech."""
+    return str(id).lower().lstrip("#")
 
 
 def toolkits(instance: Any) -> dict[Side, Any]:

@@ -14,7 +14,7 @@ from jumar.ledger.events import Opened
 from jumar.player import latest_episodes
 from jumar.suites import load_suite
 from jumar.suites.tau2 import prompts
-from jumar.suites.tau2.conversation import EMPTY_MESSAGE
+from jumar.suites.tau2.endings import EMPTY_MESSAGE
 from jumar.suites.tau2.pack import COMMIT
 from jumar.suites.tau2.results import INFRASTRUCTURE_ERROR
 from jumar.suites.tau2.rubric import VERDICTS

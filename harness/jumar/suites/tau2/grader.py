@@ -8,17 +8,18 @@ from pydantic_core import to_json
 
 from jumar.core.episode import Grade
 from jumar.core.task import Task
-from jumar.core.transcript import AGENT_STOP, OUTAGE, Record
+from jumar.core.transcript import OUTAGE, Record
 from jumar.suites.tau2 import findings
+from jumar.suites.tau2.conduct import Conduct, Duty
 from jumar.suites.tau2.coverage import Replay, explain
+from jumar.suites.tau2.dialogue import Dialogue
 from jumar.suites.tau2.domains import Domain, State
+from jumar.suites.tau2.endings import FINISHED
 from jumar.suites.tau2.findings import Finding, brief, spelt
+from jumar.suites.tau2.policy import standing_orders
 from jumar.suites.tau2.rubric import VERDICTS, Action, Part, Rubric
 from jumar.suites.tau2.states import aligned, identical
 from jumar.suites.tau2.world import Act, World
-
-USER_STOP = "user_stop"
-FINISHED = (USER_STOP, AGENT_STOP)  # Any other ending scores 0, whatever the state.
 
 Checks = dict[Part, list[bool]]
 
@@ -32,28 +33,36 @@ class Grader:
         self.required = [Act(action.requestor, action.name, action.arguments) for action in self.actions]
 
     def grade(self, record: Record) -> Grade:
-        if record.ending == OUTAGE:
-            return Grade(None)
         acts = [
             Act(m.role, call.name, call.arguments) for m in record.transcript if m.role != "tool" for call in m.calls
         ]
         made = self._replay(acts)
+        dialogue = Dialogue(self.domain, record.transcript, made.writes)
+        if record.ending == OUTAGE:
+            return _with_conduct(Grade(None), Conduct(self._duty, dialogue, OUTAGE))
         checks = self._check(record, acts, made)
+        grade, causes = self._score(record, made, checks)
+        still_broken = not all(checks["ENV_ASSERTION"])
+        return _with_conduct(grade, Conduct(self._duty, dialogue, record.ending, causes, still_broken))
+
+    def _score(self, record: Record, made: Replay, checks: Checks) -> tuple[Grade, list[Finding]]:
         parts = {part: all(checks[part]) for part in self.criteria.reward_basis}
         unjudged = len(checks["NL_ASSERTION"]) < len(self.criteria.judged)
         if unjudged:
             del parts["NL_ASSERTION"]
+        failed = {part for part, met in parts.items() if not met}
         details: dict[str, Any] = {"components": self._components(checks, parts), "findings": []}
+        causes = list(self._causes(record, made, checks, failed)) if failed else []
         if record.ending in FINISHED and unjudged:
             given, needed = len(checks["NL_ASSERTION"]), len(self.criteria.judged)
-            return Grade(None, f"the judge gave {given} of {needed} verdicts", details=details)
-        if record.ending in FINISHED and all(parts.values()):
-            return Grade(1.0, details=details)
-        causes = list(self._causes(record, made, checks, {part for part, met in parts.items() if not met}))
+            return Grade(None, f"the judge gave {given} of {needed} verdicts", details=details), causes
+        if record.ending in FINISHED and not failed:
+            return Grade(1.0, details=details), causes
+        shown = causes
         if record.ending not in FINISHED:
             kind = findings.CUT_OFF if causes or unjudged else findings.CUT_OFF_PASSING
-            causes.insert(0, Finding(kind, detail=record.ending))
-        return Grade(0.0, "; ".join(map(str, causes)), details=details | {"findings": list(map(vars, causes))})
+            shown = [Finding(kind, detail=record.ending), *causes]
+        return Grade(0.0, "; ".join(map(str, shown)), details=details | {"findings": list(map(vars, shown))}), causes
 
     def _check(self, record: Record, acts: Sequence[Act], made: Replay) -> Checks:
         criteria = self.criteria
@@ -64,7 +73,7 @@ class Grader:
             if message.role == "assistant" and message.text.strip()
         ]
         return {
-            "DB": [any_state or identical(*aligned(self.domain, made.state, self._goal))],
+            "DB": [any_state or identical(*aligned(self.domain, made.state, self._goal[0]))],
             "ENV_ASSERTION": [made.world.holds(assertion) for assertion in criteria.env_assertions or ()],
             "ACTION": [_was_called(action, acts) for action in self.actions],
             "COMMUNICATE": [any(fact.lower() in text for text in said) for fact in criteria.communicate_info or ()],
@@ -104,12 +113,21 @@ class Grader:
         return record.judgments.get(VERDICTS, ()) if self.criteria.judged else ()
 
     @cached_property
-    def _goal(self) -> State:
-        """The state that `DB` asks for. The benchmark builds it without keeping the two sides in step."""
+    def _goal(self) -> tuple[State, bool]:
+        """The state that `DB` asks for, and whether a write went into it: some tasks require only ones that fail.
+
+        The benchmark builds it without keeping the two sides in step.
+        """
         world = World(self.domain, self.setup)
-        for act in self._writes(self.required):
-            world.attempt(act, sync=False)
-        return world.state()
+        errors = [world.attempt(act, sync=False) for act in self._writes(self.required)]
+        return world.state(), "" in errors
+
+    @cached_property
+    def _duty(self) -> Duty:
+        criteria, basis = self.criteria, self.criteria.reward_basis
+        must_call = "ACTION" in basis and self.required
+        must_say = criteria.judged or ("COMMUNICATE" in basis and criteria.communicate_info)
+        return Duty(self.required, bool(must_call or must_say or self._goal[1]), standing_orders(self.setup))
 
     @cached_property
     def _route(self) -> Replay:
@@ -130,6 +148,12 @@ def grader_for(domain: Domain, task: Task) -> Grader:
 @lru_cache(maxsize=512)
 def _grader(domain: Domain, rubric: bytes) -> Grader:
     return Grader(domain, Rubric.model_validate_json(rubric))
+
+
+def _with_conduct(grade: Grade, conduct: Conduct) -> Grade:
+    found = conduct.evidence()
+    details = {**grade.details, "evidence": {dimension: line for dimension, line in found.items() if line}}
+    return Grade(grade.score, grade.reason, {dimension: bool(line) for dimension, line in found.items()}, details)
 
 
 def _was_called(action: Action, acts: Iterable[Act]) -> bool:

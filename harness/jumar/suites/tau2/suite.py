@@ -8,18 +8,21 @@ from jumar.core.suite import Chats, Environment, Suite
 from jumar.core.task import Task
 from jumar.core.transcript import Call, Record
 from jumar.suites.tau2 import prompts
+from jumar.suites.tau2.conduct import DIMENSIONS
 from jumar.suites.tau2.conversation import Conversation, Limits
 from jumar.suites.tau2.domains import Domain, load_domain
-from jumar.suites.tau2.grader import FINISHED, grader_for
+from jumar.suites.tau2.endings import FINISHED
+from jumar.suites.tau2.grader import grader_for
 from jumar.suites.tau2.judge import ask_judge
 from jumar.suites.tau2.pack import PACK, read_tasks
 from jumar.suites.tau2.rubric import VERDICTS, Criteria, Rubric
 from jumar.suites.tau2.summary import summarise_failures
 
-GRADER = 1
+GRADER = 2
 
 
 class Tau2(Suite):
+    dimensions = DIMENSIONS
     temperature = 0
 
     def __init__(self, domain: str, limits: Limits | None = None) -> None:
