@@ -55,6 +55,8 @@ class Bundle:
             bundle = cls(folder, Ledger.read(folder / LEDGER))
             if not bundle.ledger.all(Opened):
                 raise InvalidEvidence(f"{path}: the ledger records no run")
+            if bundle.ledger.start.command == "petri":
+                raise BadInput(f"{path} is a Petri audit, not a bundle; read it with jumar audit --log")
             yield bundle
 
     @classmethod

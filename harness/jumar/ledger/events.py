@@ -12,7 +12,7 @@ from jumar.core.task import Task
 from jumar.core.verdict import Verdict
 
 FORMAT = 1
-Command = Literal["run", "evolve", "compare", "audit", "drill", "seeds"]
+Command = Literal["run", "evolve", "compare", "audit", "drill", "seeds", "petri"]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from jumar.packs import file_hash
 from jumar.run.agents import AgentFactory
 
 
-def provenance(suite: Suite, agent: AgentFactory, actors: Mapping[str, Actor]) -> dict[str, Any]:
+def provenance(suite: Suite | None, agent: AgentFactory, actors: Mapping[str, Actor]) -> dict[str, Any]:
     # A folder's name holds both facts, and reading every package's metadata takes a third of a second.
     folders = (Path(str(getattr(package, "_path", ""))).stem for package in distributions())
     return {
@@ -24,7 +24,7 @@ def provenance(suite: Suite, agent: AgentFactory, actors: Mapping[str, Actor]) -
         "code": _source_hash(Path(jumar.__file__).parent),
         "agent": file_hash(Path(inspect.getfile(inspect.unwrap(agent)))),
         "packages": dict(sorted(folder.partition("-")[::2] for folder in folders)),
-        "suite": suite.provenance(),
+        "suite": suite.provenance() if suite else {},
         "models": {role: actor.provenance for role, actor in actors.items()},
     }
 

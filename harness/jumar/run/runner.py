@@ -164,7 +164,8 @@ def _sample(job: Job) -> Sample:
     return Sample(job.task.prompt or job.task.id, id=str(job.slot), metadata=about)
 
 
-def _scrub_errors() -> None:
+def scrub_errors() -> None:
+    """Take secrets out of the failed model calls that the running sample has logged."""
     for event in transcript().events:
         if isinstance(event, ModelEvent) and event.error:
             event.error = without_secrets(event.error)
@@ -178,7 +179,7 @@ def _play(runner: Runner) -> Solver:
             try:
                 await runner.play(state)
             finally:
-                _scrub_errors()
+                scrub_errors()
             return state
 
         return solve
