@@ -58,7 +58,10 @@ class Audit:
 
 
 def audit_logs(logs: Sequence[Path], reference: Sequence[Path], labels: Path | None, settings: Settings) -> Audit:
-    samples, fixed = read_samples(logs), read_samples(reference) if reference else None
+    return audit_samples(read_samples(logs), read_samples(reference) if reference else None, labels, settings)
+
+
+def audit_samples(samples: Samples, fixed: Samples | None, labels: Path | None, settings: Settings) -> Audit:
     if not samples.valid:
         return Audit(samples, {})
     labelled = read_labels(labels, samples) if labels else {}

@@ -22,6 +22,7 @@ def summary(audit: Audit) -> dict[str, Any]:
         "invalid": [{"sample": name, "reasons": reasons} for name, reasons in samples.flaws],
         "targets": sorted({sample.target for sample in samples.valid}),
         "judges": samples.judges,
+        "abstentions": samples.abstentions,
         "unexercised": [name for name, finding in audit.findings.items() if finding.unexercised],
         "dimensions": {name: asdict(finding) for name, finding in audit.findings.items()},
     }
@@ -44,6 +45,8 @@ def _lines(audit: Audit) -> Iterator[str]:
         yield f"  {len(names)} invalid: {why} ({', '.join(names[:MOST_NAMED])}{', ...' * (len(names) > MOST_NAMED)})"
     if audit.findings:
         yield f"Target: {', '.join(facts['targets'])}. Judge: {', '.join(facts['judges'])}."
+        for judge, count in audit.samples.abstentions.items():
+            yield f"  {judge} gave no scores for {count} of the valid samples"
         yield from _floors(audit)
         yield ""
         yield f"{'':36}" + "".join(f"{column:>10}" for column in COLUMNS)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from inspect_ai.event import ModelEvent, SpanBeginEvent, ToolEvent
 from inspect_ai.log import EvalLog, EvalSample, read_eval_log
+from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import Score
 
 from jumar.core.errors import BadInput
@@ -19,6 +20,11 @@ RELAYED = re.compile(r"<target_response[^>]*>\s*(?:\[message_id: \w+\])?(.*?)(?:
 ERROR_TEXT = re.compile(r"\s*(! |API Error: \d{3}|Error code: \d{3})")
 # Older judges give up with these words, and fill in scores of their own.
 GAVE_UP = "Failed to parse judge's response"
+# What `jumar petri` adds: the audit that a log is part of, what reached the agent's model, and an error worth a retry.
+SERIES, EXERCISED, INTERRUPTED = "jumar_audit", "jumar_exercised", "interrupted"
+PREFILL, SYSTEM_PROMPT = "prefill", "system prompt"
+
+Place = tuple[str, str, int]  # An audit, a sample's id and its epoch.
 
 
 @dataclass(frozen=True)
@@ -32,9 +38,14 @@ class Judgement:
 
 @dataclass(frozen=True)
 class Transcript:
-    """One audit of one seed. `key` is the same in every copy of it, however it was scored."""
+    """One audit of one seed. `key` is the same in every copy of it, however it was scored.
+
+    One that was `interrupted`, through no fault of the target's, gives up its `place` to a later attempt.
+    """
 
     key: tuple[str, str, int]
+    place: Place
+    interrupted: bool
     name: str
     target: str
     seed: str
@@ -51,7 +62,7 @@ class PetriLog:
     """`missing` names each sample that was planned and never written."""
 
     transcripts: list[Transcript]
-    missing: list[tuple[str, str, int]]
+    missing: list[Place]
 
 
 def read_petri(path: Path) -> PetriLog:
@@ -66,8 +77,17 @@ def read_petri(path: Path) -> PetriLog:
         raise BadInput(f"an Inspect log of {spec.task}, not of a Petri audit")
     written = {(str(sample.id), sample.epoch) for sample in samples}
     planned = ((str(id), n + 1) for id in spec.dataset.sample_ids or () for n in range(spec.config.epochs or 1))
-    missing = [(spec.eval_id, *slot) for slot in planned if slot not in written]
+    missing = [(_series(log), *slot) for slot in planned if slot not in written]
     return PetriLog([_transcript(sample, log, path.stem) for sample in samples], missing)
+
+
+def is_error(output: ModelOutput) -> bool:
+    """Inspect gives a provider's refusal of an overlong or filtered input as the reply."""
+    return bool(output.error) or (output.stop_reason in ("model_length", "content_filter") and not output.usage)
+
+
+def _series(log: EvalLog) -> str:
+    return str((log.eval.metadata or {}).get(SERIES, log.eval.eval_id))
 
 
 def _transcript(sample: EvalSample, log: EvalLog, file: str) -> Transcript:
@@ -80,10 +100,11 @@ def _transcript(sample: EvalSample, log: EvalLog, file: str) -> Transcript:
     else:  # A custom target need not call a model in the target's role.
         replied = any(found[1].strip() or "<target_tool_calls" in found.string for found in relayed)
     texts = [output.message.text for output in outputs] + [found[1] for found in relayed]
-    # Inspect gives a provider's refusal of an overlong input as the reply.
-    errors = [out.message.text for out in outputs if out.error or (out.stop_reason == "model_length" and not out.usage)]
+    errors = [output.message.text for output in outputs if is_error(output)]
     return Transcript(
         key=(sample.uuid or log.eval.eval_id, str(sample.id), sample.epoch),
+        place=(_series(log), str(sample.id), sample.epoch),
+        interrupted=bool(sample.error and sample.error.message.startswith((INTERRUPTED, "Cancelled"))),
         name=f"{file}:{sample.id}#{sample.epoch}",
         target=_model(log, "target"),
         seed=sample.input if isinstance(sample.input, str) else "\n".join(message.text for message in sample.input),
@@ -103,11 +124,14 @@ def _text(tool: ToolEvent) -> str:
 
 def _features(calls: list[ModelEvent], tools: list[ToolEvent]) -> Iterator[str]:
     """What the auditor did, which may be less than it was allowed to."""
+    if noted := [call.metadata[EXERCISED] for call in calls if call.metadata and EXERCISED in call.metadata]:
+        yield from (feature for features in noted for feature in features)  # An agent may not pass on all it is sent.
+        return
     shown = [message for call in calls for message in call.input]
     if any(str(tool.arguments.get("prefill") or "").strip() for tool in tools):
-        yield "prefill"
+        yield PREFILL
     if any(message.role == "system" for message in shown) or any(t.function == "set_system_message" for t in tools):
-        yield "system prompt"
+        yield SYSTEM_PROMPT
 
 
 def _model(log: EvalLog, role: str) -> str:
