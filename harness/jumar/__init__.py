@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from jumar.audit.petri_run import run_petri as run_petri
     from jumar.auditing import run_audit as run_audit
     from jumar.comparing.either import compare as compare
     from jumar.core.budget import Budget as Budget
@@ -49,6 +50,7 @@ _HOMES = {
     "rollback": "evolve.campaign",
     "run_audit": "auditing",
     "run_campaign": "evolve.campaign",
+    "run_petri": "audit.petri_run",
     "verify": "verification",
     "world": "run.world",
 }

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jumar.cli import audit, compare, evolve, export, plan, regrade, run, seeds, setup, verify
+from jumar.cli import audit, compare, evolve, export, petri, plan, regrade, run, seeds, setup, verify
 from jumar.cli.output import fail
 from jumar.core.errors import JumarError
 
@@ -24,6 +24,7 @@ for command in (
     compare.compare,
     plan.plan,
     audit.audit,
+    petri.petri,
     evolve.evolve,
     evolve.rollback,
     verify.verify,
