@@ -54,5 +54,22 @@ lint: $(READY)
 
 # Needs uv.
 lock:
-	uv pip compile --quiet pyproject.toml --extra dev --universal --python-version 3.11 \
+	uv pip compile --quiet pyproject.toml --extra dev --extra petri --universal --python-version 3.11 \
 		--no-header --no-annotate --no-emit-package pip --output-file constraints.txt
+
+# Petri needs Python 3.12, so its tests get a venv of their own. To name the Python: make test-petri PETRI_PYTHON=PATH
+PETRI_VENV := .venv/petri
+PETRI_PYTHON ?= $(shell for python in $(PYTHON) python3.12 python3.13 python3.14 \
+	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/3.1[2-9]*/bin/python; do \
+	"$$python" -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && echo "$$python" && break; done)
+
+.PHONY: test-petri
+test-petri:
+	@if [ -z "$(PETRI_PYTHON)" ]; then echo "Skipped the Petri tests: found no Python 3.12 or later."; \
+	else $(MAKE) --no-print-directory $(PETRI_VENV)/.ready && $(PETRI_VENV)/bin/pytest tests/test_petri.py; fi
+
+$(PETRI_VENV)/.ready: pyproject.toml constraints.txt
+	"$(PETRI_PYTHON)" -m venv $(PETRI_VENV)
+	$(PETRI_VENV)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt \
+		--editable '.[petri]' hypothesis pytest
+	touch $@
