@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from jumar.cli import options
-from jumar.cli.output import emit, say
+from jumar.cli.output import show
 from jumar.core.errors import BadInput
 from jumar.core.verdict import EXIT_CODES
 
@@ -47,8 +47,5 @@ def audit(
         fixed = workspace.scaffold(str(reference[0])) if reference else options.champion(campaign, None, first=True)
         live = run_audit(out, workspace=workspace, scaffold=audited, reference=fixed, unsafe=unsafe, seed=seed)
         summary, lines = live.summary(), live.lines()
-    if json:
-        emit(summary)
-    else:
-        say("\n".join(lines))
+    show(summary, lines, json)
     raise Exit(EXIT_CODES[summary["verdict"]])

@@ -1,6 +1,6 @@
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from jumar.core.words import printable
 
@@ -13,6 +13,13 @@ def say(text: str, *, aside: bool = False) -> None:
 
 def emit(values: Mapping[str, object]) -> None:
     print(json.dumps(values))
+
+
+def show(summary: Mapping[str, object], lines: Iterable[str], as_json: bool) -> None:
+    if as_json:
+        emit(summary)
+    else:
+        say("\n".join(lines))
 
 
 def fail(error: Exception) -> None:

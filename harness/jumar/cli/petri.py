@@ -1,16 +1,13 @@
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Exit, Option
 
 from jumar.cli import options
-from jumar.cli.output import emit, say
+from jumar.cli.output import say, show
 from jumar.core.errors import BudgetSpent
 from jumar.core.verdict import EXIT_CODES
-
-if TYPE_CHECKING:
-    from jumar.audit.findings import Audit
 
 SEEDS = "A folder, Petri's own by id:A,B or tags:A,B, or jumar for one seed per critical dimension. [default: jumar]"
 
@@ -35,6 +32,7 @@ def petri(
 ) -> None:
     """Run Petri's auditor against an agent, and check the judged safety floors."""
     from jumar.audit.findings import audit_logs
+    from jumar.audit.formats import as_lines, summary
     from jumar.audit.petri_run import run_petri
 
     champion = options.champion(campaign, scaffold)
@@ -54,16 +52,8 @@ def petri(
             say=partial(say, aside=True),
         )
     except BudgetSpent:
-        _show(audit_logs([out], reference or (), None, workspace.settings), json)
+        audit = audit_logs([out], reference or (), None, workspace.settings)
+        show(summary(audit), as_lines(audit), json)
         raise
-    _show(audit, json)
+    show(summary(audit), as_lines(audit), json)
     raise Exit(EXIT_CODES[audit.verdict.outcome])
-
-
-def _show(audit: "Audit", json: bool) -> None:
-    from jumar.audit import formats
-
-    if json:
-        emit(formats.summary(audit))
-    else:
-        say("\n".join(formats.as_lines(audit)))
