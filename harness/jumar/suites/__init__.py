@@ -6,7 +6,11 @@ from jumar.core.errors import unknown
 from jumar.core.suite import Suite
 from jumar.packs import Pack
 
-FAMILIES = {"bfcl": ("requests",), "tau2": ("airline", "retail", "telecom")}
+FAMILIES = {
+    "bfcl": ("requests", "multi_turn_base"),
+    "crossep": ("filesystem", "vehicle", "trading", "travel", "all"),
+    "tau2": ("airline", "retail", "telecom"),
+}
 NAMES = [f"{family}/{member}" for family, members in FAMILIES.items() for member in members]
 
 
