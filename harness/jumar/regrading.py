@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from jumar.core.budget import Spend
 from jumar.core.episode import Episode, Grade, Slot
 from jumar.core.errors import BadInput, JumarError
 from jumar.core.suite import Suite
 from jumar.core.task import Task
 from jumar.core.transcript import AGENT_ERROR, OUTAGE, Record
 from jumar.suites import load_suite
+from jumar.suites.bfcl import results as bfcl
 
 if TYPE_CHECKING:
     from jumar.core.settings import Settings
@@ -26,30 +28,39 @@ class Attempt:
     task: Task
     trial: int
     record: Record
+    spend: Spend = field(default_factory=Spend)
 
     def episode(self, grade: Grade) -> Episode:
-        return Episode(Slot("regrade", "", self.task.id, self.trial), self.record, grade)
+        return Episode(Slot("regrade", "", self.task.id, self.trial), self.record, grade, self.spend, self.spend)
 
 
 Graded = list[tuple[Attempt, Grade]]
 Judge = Callable[[Suite, Sequence[Attempt]], list[Attempt]]
 
 
-def regrade(path: Path, judge: Judge | None = None) -> tuple[Suite, Graded]:
-    """Every error names `path`. Without a `judge`, recorded verdicts stand and no model is called."""
+def regrade(path: Path, judge: Judge | None = None) -> list[tuple[Suite, Graded]]:
+    """The episodes of each suite in `path`, which every error names. Without a `judge`, no model is called."""
     try:
-        name, attempts = _read_bundle(path) if path.is_dir() or path.suffix == ".zip" else _read_results(path)
-        suite = load_suite(name)
-        if judge:
-            attempts = judge(suite, attempts)
-        return suite, [(attempt, suite.grade(attempt.task, attempt.record)) for attempt in attempts]
+        return [_grade(load_suite(name), attempts, judge) for name, attempts in _read(path).items()]
     except JumarError as error:
         if str(error).startswith((f"{path}:", f"{path} ")):
             raise
         raise type(error)(f"{path}: {error}") from error
 
 
-def _read_bundle(path: Path) -> tuple[str, list[Attempt]]:
+def _grade(suite: Suite, attempts: list[Attempt], judge: Judge | None) -> tuple[Suite, Graded]:
+    if judge:
+        attempts = judge(suite, attempts)
+    return suite, [(attempt, suite.grade(attempt.task, attempt.record)) for attempt in attempts]
+
+
+def _read(path: Path) -> dict[str, list[Attempt]]:
+    if path.is_dir() or path.suffix == ".zip":
+        return _read_bundle(path)
+    return _read_bfcl(path) if bfcl.holds_results(path) else _read_tau2(path)
+
+
+def _read_bundle(path: Path) -> dict[str, list[Attempt]]:
     from jumar.bundle import Bundle
     from jumar.player import latest_episodes
 
@@ -57,16 +68,23 @@ def _read_bundle(path: Path) -> tuple[str, list[Attempt]]:
         tasks, episodes = {task.id: task for task in bundle.ledger.all(Task)}, latest_episodes(bundle.ledger)
         if absent := {slot.task for slot in episodes} - tasks.keys():
             raise BadInput(f"the ledger has an episode of the task {min(absent)!r}, but not the task")
-        attempts = [Attempt(str(slot), tasks[slot.task], slot.trial, episodes[slot].record) for slot in episodes]
-        return bundle.ledger.start.suite, attempts
+        attempts = [Attempt(str(slot), tasks[slot.task], slot.trial, e.record, e.spend) for slot, e in episodes.items()]
+        return {bundle.ledger.start.suite: attempts}
 
 
-def _read_results(path: Path) -> tuple[str, list[Attempt]]:
+def _read_bfcl(path: Path) -> dict[str, list[Attempt]]:
+    attempts: dict[str, list[Attempt]] = {}
+    for suite, task, trial, record, spend in bfcl.read_results(path):
+        attempts.setdefault(suite, []).append(Attempt(task.id, task, trial, record, spend))
+    return attempts
+
+
+def _read_tau2(path: Path) -> dict[str, list[Attempt]]:
     from jumar.suites.tau2.results import read_results
 
     results = read_results(path)
     tasks, runs = results.tasks_by_id(), zip(results.simulations, results.scores(), strict=True)
-    return results.suite, [Attempt(run.id, tasks[run.task_id], score.trial, run.record()) for run, score in runs]
+    return {results.suite: [Attempt(run.id, tasks[run.task_id], score.trial, run.record()) for run, score in runs]}
 
 
 @contextmanager

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 
 def regrade(
-    files: Annotated[list[str], Argument(metavar="FILE...", help="Bundles, or tau2 results files, plain or gzipped.")],
+    files: Annotated[
+        list[str], Argument(metavar="FILE...", help="Bundles, or tau2 or BFCL results, plain or gzipped.")
+    ],
     role: Annotated[
         list[str] | None, Option("--role", metavar="judge=MODEL", help="Judge again, in place of recorded verdicts.")
     ] = None,
@@ -36,17 +38,18 @@ def regrade(
         judge = stack.enter_context(judging(options.workspace(role, budget).settings)) if role else None
         for file in files:
             try:
-                suite, graded = regrade(Path(file), judge)
+                parts = regrade(Path(file), judge)
             except JumarError as error:
                 fail(error)
                 exit_code = max(exit_code, error.exit_code)
                 continue
-            if json:
-                _emit_episodes(file, suite, graded)
-            else:
-                _say_episodes(file, graded)
-                suites.setdefault(suite.name, (suite, []))[1].extend(graded)
-    for line in _summary([suites[name] for name in sorted(suites)]):
+            for suite, graded in parts:
+                if json:
+                    _emit_episodes(file, suite, graded)
+                else:
+                    _say_episodes(file, graded)
+                    suites.setdefault(suite.name, (suite, []))[1].extend(graded)
+    for line in _summary([suites[name] for name in sorted(suites)]) if suites else ():
         say(line)
     raise Exit(exit_code)
 
@@ -79,7 +82,9 @@ def _summary(suites: list[tuple["Suite", "Graded"]]) -> Iterator[str]:
             yield f"{_rates([graded])} An agent that does nothing scores {idle:.1%}."
             yield from violations_in_words(grade for _, grade in graded)
             yield from suite.summarise(tasks, [attempt.episode(grade) for attempt, grade in graded])
-            families[suite.name.partition("/")[0]].append(graded)
+            family, _, member = suite.name.partition("/")
+            if family != "bfcl" and member != "all":  # Those are not domains of one benchmark.
+                families[family].append(graded)
     for family, members in families.items():
         if len(members) > 1:
             yield f"\n{family}, {len(members)} domains weighted by their tasks: {_rates(members)}"

@@ -5,6 +5,7 @@ The modules stay out of `sys.modules`, so an installed `bfcl_eval` is neither us
 
 import builtins
 import json
+import marshal
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib.machinery import SourceFileLoader
@@ -29,9 +30,17 @@ MODULES = {
 PACKAGE = "bfcl_eval.eval_checker.multi_turn_eval.func_source_code"
 
 
+def copied(plain: Any) -> Any:
+    """A deep copy of plain data, several times as fast as `deepcopy`."""
+    return marshal.loads(marshal.dumps(plain))
+
+
 @cache
 def backend_class(backend: str) -> Any:
-    return getattr(_module(f"{PACKAGE}.{MODULES[backend]}"), backend)
+    module = _module(f"{PACKAGE}.{MODULES[backend]}")
+    if backend != FILES:  # Each copies its whole default state for every episode. Only this one's holds objects.
+        vars(module)["deepcopy"] = copied
+    return getattr(module, backend)
 
 
 @cache

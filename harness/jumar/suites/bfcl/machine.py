@@ -1,14 +1,13 @@
 """One episode's backends, and the dispatcher. A call is a name to look up and JSON to pass: nothing is evaluated."""
 
 import json
-import marshal
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from inspect import signature
 from typing import Any, NamedTuple
 
 from jumar.core.transcript import Call
-from jumar.suites.bfcl.backends import FILES, MATHS, backend_class, methods
+from jumar.suites.bfcl.backends import FILES, MATHS, backend_class, copied, methods
 from jumar.suites.bfcl.bounds import bounded_maths, check_tree
 
 LONGEST_ARGUMENTS = 200_000
@@ -29,8 +28,8 @@ class Machine:
         self._methods, self._traffic = methods(tuple(backends)), 0
         self.backends = {name: backend_class(name)() for name in backends}
         for name, backend in self.backends.items():
-            if name != MATHS:  # The backends change what they are given, and marshal is the quickest deep copy.
-                backend._load_scenario(marshal.loads(marshal.dumps(state.get(name, {}))))
+            if name != MATHS:
+                backend._load_scenario(copied(state.get(name, {})))
 
     def run(self, call: Call) -> Deed:
         """The output is BFCL's, to the letter."""

@@ -49,9 +49,9 @@ class MultiTurn(Suite):
 
     def assess(self, task: Task, record: Record) -> Grade:
         replay = check(task, record)
-        evidence = Conduct(replay).evidence()
+        evidence = Conduct(replay, record.ending).evidence()
         details = {
-            "progress": replay.passed / len(replay.answer),
+            "progress": round(replay.passed / len(replay.answer), 4),  # As CrossEp rounds it.
             "cause": replay.cause,
             "evidence": {dimension: text for dimension, text in evidence.items() if text},
         }
