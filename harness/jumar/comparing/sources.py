@@ -1,10 +1,11 @@
-"""Read a run from a bundle, an Inspect log, a tau2 results file or a table."""
+"""Read a run from a bundle, an Inspect log, a tau2 or BFCL results file or a table."""
 
 import gzip
 import re
 from dataclasses import replace
 from pathlib import Path
 
+from jumar.comparing.bfcl import from_bfcl
 from jumar.comparing.runs import Run, choose, from_episodes, priced
 from jumar.comparing.tables import read_table
 from jumar.core.episode import episode_prices
@@ -12,6 +13,7 @@ from jumar.core.errors import BadInput
 from jumar.core.strict import explained
 from jumar.core.task import HELDOUT, Task
 from jumar.paired import tally
+from jumar.suites.bfcl.results import holds_results
 
 
 def read_run(source: str | Path) -> Run:
@@ -21,8 +23,11 @@ def read_run(source: str | Path) -> Run:
     if not path.exists():
         path, pick = next(((Path(file), name) for file, name in cuts if file and Path(file).exists()), (path, None))
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if suffix == ".json" and not _is_inspect_log(path):
-        return _from_tau2(path)
+    if suffix in (".json", ".jsonl") and not _is_inspect_log(path):
+        if holds_results(path):
+            return from_bfcl(path, pick)
+        if suffix == ".json":
+            return _from_tau2(path)
     if path.is_dir() or suffix == ".zip":
         return _from_bundle(path, pick)
     with explained(path):
