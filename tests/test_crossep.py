@@ -135,6 +135,7 @@ def test_nothing_leaks_through_a_default_or_an_argument():
         ("multiply", {"a": "x", "b": 10**12}),
         ("add", {"a": "x" * 300_000, "b": "y"}),
         ("add", {"a": float("nan"), "b": 1}),
+        ("add", {"a": json.loads("[" * 30 + "]" * 30), "b": []}),
     ],
 )
 def test_maths_that_would_not_end_is_refused(name, arguments):

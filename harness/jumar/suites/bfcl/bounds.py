@@ -31,8 +31,15 @@ def bounded_maths(tool: str, arguments: Mapping[str, Any]) -> Iterator[None]:
         yield
 
 
-def check_tree(root: Any) -> None:
-    """`cp` shares what it copies, so a few calls can make a tree that is endless, or doubles with each."""
+def nested_past(levels: int, value: Any) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    parts = value.values() if isinstance(value, dict) else value
+    return not levels or any(nested_past(levels - 1, part) for part in parts)
+
+
+def tree_size(root: Any) -> int:
+    """Counted until it is too large. `cp` shares what it copies, so a tree can be endless, or double with each call."""
     size, waiting = 0, [(root, 0)]
     while waiting:
         folder, path = waiting.pop()
@@ -43,4 +50,5 @@ def check_tree(root: Any) -> None:
             else:
                 size += len(str(item.content))
             if size > LARGEST_TREE:
-                raise ValueError("the directory tree is too large to walk")
+                return size
+    return size

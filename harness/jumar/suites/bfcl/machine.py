@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from jumar.core.transcript import Call
 from jumar.suites.bfcl.backends import FILES, MATHS, backend_class, copied, methods
-from jumar.suites.bfcl.bounds import bounded_maths, check_tree
+from jumar.suites.bfcl.bounds import LARGEST_TREE, bounded_maths, nested_past, tree_size
 
-LONGEST_ARGUMENTS = 200_000
+LONGEST_ARGUMENTS, MOST_NESTING = 200_000, 20
 MOST_TRAFFIC = 10_000_000  # Characters into and out of one episode's tools.
 CALL_COST = 1000  # Counted for each call, so that their number has a bound too.
 
@@ -45,7 +45,9 @@ class Machine:
             raise ValueError("this episode has used up its tools")
         if call.name not in self._methods:
             raise NameError(f"name {call.name!r} is not defined")
-        if len(text := _encode(dict(call.arguments))) > LONGEST_ARGUMENTS:
+        if nested_past(MOST_NESTING, given := dict(call.arguments)):
+            raise ValueError(f"the arguments are nested over {MOST_NESTING} levels deep")
+        if len(text := _encode(given)) > LONGEST_ARGUMENTS:
             raise ValueError(f"the arguments are over the limit of {LONGEST_ARGUMENTS:,} characters")
         self._traffic += len(text)
         name, function = self._methods[call.name]
@@ -55,8 +57,9 @@ class Machine:
             with bounded_maths(call.name, arguments):
                 return _deed(call, function(backend, **arguments))
         if name == FILES and call.name in ("find", "du"):
-            check_tree(backend.root)
-            check_tree(backend._current_dir)
+            self._traffic += (size := max(tree_size(backend.root), tree_size(backend._current_dir)))
+            if size > LARGEST_TREE:
+                raise ValueError("the directory tree is too large to walk")
         return _deed(call, function(backend, **arguments))
 
 
