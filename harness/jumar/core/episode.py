@@ -47,8 +47,39 @@ class Slot:
 
 
 @dataclass(frozen=True)
+class Addition:
+    text: str
+    kind: str = ""
+    strength: float = 1.0
+    sources: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What one episode does to a memory store, at `time` by the store's clock. Entries are named by id."""
+
+    time: float
+    added: tuple[Addition, ...] = ()
+    accessed: tuple[int, ...] = ()
+    verified: tuple[int, ...] = ()
+    removed: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Learning:
+    """A memory's part in an episode, and its own model calls. With an `error`, it has recalled but not yet learnt."""
+
+    changes: Changes
+    spend: Spend = field(default_factory=Spend)
+    error: str = ""
+
+
+@dataclass(frozen=True)
 class Episode:
-    """One attempt to fill a slot. `spend` covers every role, and `agent_spend` the model under test alone."""
+    """One attempt to fill a slot. `spend` covers every role, and `agent_spend` the model under test alone.
+
+    Both include a memory's calls. `learning` is None without a memory that learns, and after an outage.
+    """
 
     slot: Slot
     record: Record
@@ -56,6 +87,11 @@ class Episode:
     spend: Spend = field(default_factory=Spend)
     agent_spend: Spend = field(default_factory=Spend)
     seconds: float = 0.0
+    learning: Learning | None = None
+
+    @property
+    def learnt(self) -> bool:
+        return self.learning is not None and not self.learning.error
 
     @property
     def score(self) -> float | None:

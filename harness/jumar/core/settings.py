@@ -11,6 +11,7 @@ from jumar.core.strict import Strict
 AGENT = "agent"  # The role of the model under test.
 JUDGES = ("judge", "judge2", "judge3", "judge4", "judge5")  # A panel.
 ROLES = ("user", "auditor", "proposer", *JUDGES)
+NO_MEMORY = "none"
 Share = Annotated[float, Field(gt=0, lt=1)]
 LOWEST_ALPHA = 0.001
 ErrorRate = Annotated[float, Field(ge=LOWEST_ALPHA, le=0.2)]
@@ -96,12 +97,16 @@ class Settings(Strict):
     model: str = "embedded/SmolLM2-360M-Instruct"
     agent: str = "react"
     scaffold: str = "starter"
+    memory: str | None = None
+    memory_from: str | None = None
+    recall_characters: PositiveInt | None = None
     concurrency: Annotated[int, Field(ge=1, le=1000)] = 8
     retries: NonNegativeInt = 3
     call_seconds: PositiveInt = 600
     episode_calls: PositiveInt = 500
     roles: dict[str, str] = Field(default_factory=dict)
     sampling: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    memories: dict[str, dict[str, Any]] = Field(default_factory=dict)
     budget: Limits = Limits()
     prices: dict[str, Price] = Field(default_factory=dict)
     gate: GateSettings = GateSettings()
@@ -110,6 +115,10 @@ class Settings(Strict):
     judged: tuple[str, ...] = ()
     evolve: EvolveSettings = EvolveSettings()
     seeds: SeedSettings = SeedSettings()
+
+    @property
+    def remembers(self) -> bool:
+        return self.memory != NO_MEMORY and bool(self.memory or self.memory_from)
 
     @property
     def panel(self) -> list[str]:

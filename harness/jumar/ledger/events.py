@@ -17,7 +17,11 @@ Command = Literal["run", "evolve", "compare", "audit", "drill", "seeds", "petri"
 
 @dataclass(frozen=True)
 class Start:
-    """What the bundle is an answer to. A resume must ask the same question."""
+    """What the bundle is an answer to. A resume must ask the same question.
+
+    A run has its task ids in `sequences`, and `order` is the seed that shuffles them. Where its memory `learns`, the
+    episodes of a sequence depend on each other. `frozen` is the hash of a store that is only read.
+    """
 
     format: int
     command: Command
@@ -29,6 +33,10 @@ class Start:
     repeatable: bool = False
     seeds: str = ""
     tasks: str = ""
+    sequences: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    order: int | None = None
+    learns: bool = False
+    frozen: str = ""
 
 
 @dataclass(frozen=True)
