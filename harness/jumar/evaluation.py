@@ -9,6 +9,7 @@ from jumar.core.suite import Suite
 from jumar.core.task import BASE, Task
 from jumar.heldout import HeldOut
 from jumar.ledger.events import Look
+from jumar.memory.orders import STAGE, orders
 from jumar.player import Player
 from jumar.report import Tally
 from jumar.suites import load_suite
@@ -26,8 +27,12 @@ def evaluate(
     split: str = BASE,
     limit: int | None = None,
     trials: int = 1,
+    order: int | None = None,
 ) -> Tally:
-    """Run the workspace's suite. On an existing bundle, only episodes that are missing or have no score are run."""
+    """Run the workspace's suite. On an existing bundle, only episodes that are missing or have no score are run.
+
+    With a memory, each trial of each sequence starts empty, in an order of its own. `order` seeds those orders.
+    """
     workspace = workspace or Workspace.find()
     suite, scaffold = load_suite(workspace.settings.suite), scaffold or workspace.scaffold()
     heldout = HeldOut.of(workspace, suite.name)
@@ -38,11 +43,14 @@ def evaluate(
     from jumar.recording import Recording  # Imports Inspect, which the errors above need not wait for.
 
     recording = Recording(workspace.settings, suite, tasks, [scaffold])
-    with recording.open(Path(out), "run", trials=trials) as bundle:
+    with recording.open(Path(out), "run", trials=trials, order=order) as bundle:
         if named := sum(map(heldout.holds, tasks)):
             heldout.look(bundle.ledger, Look(named, "named in a run"))
         with recording.live(bundle, player := Player(bundle.ledger)):
-            player.play("run", [(scaffold, task) for _ in range(trials) for task in tasks])
+            if bundle.ledger.start.learns:
+                player.play_in_order(scaffold, {each.name: each.slots for each in orders(bundle.ledger.start)})
+            else:
+                player.play(STAGE, [(scaffold, task) for _ in range(trials) for task in tasks])
     return Tally(bundle.ledger)
 
 

@@ -4,7 +4,7 @@ Running, resuming and verifying are therefore the same code. Verifying just has 
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from jumar.core.episode import MOST_LOST, Episode, Slot
@@ -19,12 +19,16 @@ A_FEW = 5  # Lost episodes that do not stop a campaign, however small the stage.
 
 @dataclass(frozen=True)
 class Job:
-    """`unjudged` is an earlier attempt that was played to its end and only needs grading again."""
+    """`unjudged` is an earlier attempt that was played to its end and only needs grading or learning again.
+
+    Jobs with the same `store` run in order, each once the one before has been learnt.
+    """
 
     slot: Slot
     scaffold: Scaffold
     task: Task
     unjudged: Episode | None = None
+    store: str = ""
 
 
 Runner = Callable[[Sequence[Job]], list[Episode]]
@@ -51,7 +55,7 @@ class Player:
             slots.append(slot := Slot(*key, trial=self._asked[key]))
             earlier = self._latest.get(slot)
             if not earlier or (earlier.score is None and self.runner and slot not in self._given):
-                jobs.append(Job(slot, scaffold, task, earlier if earlier and earlier.record.ending != OUTAGE else None))
+                jobs.append(Job(slot, scaffold, task, self._played(slot)))
         if jobs:
             self._run(jobs)
         self._given.update(slots)
@@ -65,6 +69,21 @@ class Player:
         for scaffold, task in pairs:
             self._asked.pop((stage, scaffold.hash, task.id), None)
         return self.play(stage, pairs)
+
+    def play_in_order(self, scaffold: Scaffold, sequences: Mapping[str, Sequence[Slot]]) -> None:
+        """Go on with each store's sequence from its last finished task. An outage holds back the rest of it."""
+        tasks, jobs = {task.id: task for task in self.ledger.all(Task)}, []
+        for store, slots in sequences.items():
+            for slot in slots:
+                played = self._played(slot)
+                if not (played and played.learnt and played.score is not None):
+                    jobs.append(Job(slot, scaffold, tasks[slot.task], played, store))
+        if jobs:
+            self._run(jobs)
+
+    def _played(self, slot: Slot) -> Episode | None:
+        earlier = self._latest.get(slot)
+        return earlier if earlier and earlier.record.ending != OUTAGE else None
 
     def _run(self, jobs: list[Job]) -> None:
         if not self.runner:

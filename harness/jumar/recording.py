@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,14 @@ from jumar.core.settings import Settings
 from jumar.core.suite import Suite
 from jumar.core.task import Task
 from jumar.ledger.events import FORMAT, Command, Opened, Start
+from jumar.memory.orders import sequences
+from jumar.memory.shelf import check_stores
 from jumar.models.cast import cast
 from jumar.player import Player
 from jumar.report import page
 from jumar.run.agents import load_agent
+from jumar.run.keeper import Keeper
+from jumar.run.memories import choose_memory, options_of
 from jumar.run.provenance import provenance
 from jumar.run.runner import running
 from jumar.seedfiles import write_seeds
@@ -28,8 +33,10 @@ from jumar.seedfiles import write_seeds
 # These change how fast or how far a run goes, and not what it measures.
 FREE_TO_CHANGE: Any = {
     **dict.fromkeys(["budget", "prices", "concurrency", "retries", "call_seconds", "scaffold", "audit"], True),
+    **dict.fromkeys(["memory_from", "memories"], True),  # The store's hash and one memory's options stand for these.
     "evolve": {"generations"},
 }
+DERIVED_HASHES = ("agent's code", "memory's code", "frozen memory")
 
 
 class Recording:
@@ -37,17 +44,34 @@ class Recording:
         self.settings, self.suite, self.tasks, self.scaffolds = settings, suite, tasks, scaffolds
         _check_tools(suite, scaffolds)
         self.agent = load_agent(settings.agent)
+        self.memory = choose_memory(settings)
+        self.settings = settings.model_copy(update={"memory": self.memory.name if self.memory else None})
         self.actors = cast(settings, {role for task in tasks for role in suite.roles(task)}, suite.temperature)
 
     @cached_property
     def repeatable(self) -> bool:
-        """Only a built-in agent is known to add no chance of its own."""
-        return self.agent.__module__.startswith("jumar_agents.") and all(a.repeatable for a in self.actors.values())
+        """Only a built-in agent or memory is known to add no chance of its own."""
+        parts = [self.agent, *([self.memory.make()] if self.memory else [])]
+        built_in = all(part.__module__.startswith("jumar_agents.") for part in parts)
+        return built_in and all(actor.repeatable for actor in self.actors.values())
 
     @contextmanager
     def open(
-        self, out: Path, command: Command, *, seed: int = 0, trials: int = 1, seeds: Sequence[Seed] = ()
+        self,
+        out: Path,
+        command: Command,
+        *,
+        seed: int = 0,
+        trials: int = 1,
+        seeds: Sequence[Seed] = (),
+        order: int | None = None,
     ) -> Iterator[Bundle]:
+        learns, frozen = bool(self.memory and not self.memory.frozen), self.memory and self.memory.frozen
+        if learns and command != "run":
+            raise BadInput(
+                f"{command} needs independent episodes, and the memory {self.settings.memory} learns between them; "
+                'in jumar.toml, freeze one with memory_from = "BUNDLE", or set memory = "none"'
+            )
         for actor in self.actors.values():
             actor.download()
         start = Start(
@@ -61,21 +85,27 @@ class Recording:
             repeatable=command != "run" and self.repeatable,
             seeds=digest(seeds),
             tasks=digest(self.tasks),
+            sequences=sequences(self.suite, self.tasks) if command == "run" else {},
+            order=order,
+            learns=learns,
+            frozen=sha256(frozen).hexdigest() if frozen else "",
         )
         opened = Opened(
             datetime.now(UTC).isoformat(timespec="seconds"),
             self.settings,
-            provenance(self.suite, self.agent, self.actors),
+            provenance(self.suite, self.agent, self.actors) | ({"memory": self.memory.code} if self.memory else {}),
         )
         with Bundle.write(out) as bundle:
             if bundle.ledger.events:
                 _check_resume(bundle, start, opened)
+                check_stores(bundle, whole=False)
             bundle.unseal()
             if not bundle.ledger.events:
                 bundle.ledger.append(start)
             if not bundle.ledger.all(Opened):
                 self._furnish(bundle, seeds)
             bundle.ledger.append(opened)
+            self._keeper = Keeper(self.memory, bundle) if self.memory else None
             try:
                 yield bundle
             finally:
@@ -84,7 +114,8 @@ class Recording:
     @contextmanager
     def live(self, bundle: Bundle, player: Player) -> Iterator[Consult]:
         """Let `player` run the episodes that the ledger lacks, and the caller put questions to a role."""
-        with running(self.suite, self.agent, self.actors, self.settings, bundle.ledger, bundle.folder / "logs") as run:
+        logs = bundle.folder / "logs"
+        with running(self.suite, self.agent, self.actors, self.settings, bundle.ledger, logs, self._keeper) as run:
             player.runner = run
             yield run.consult
 
@@ -108,7 +139,7 @@ def _check_resume(bundle: Bundle, start: Start, opened: Opened) -> None:
     was, now = _question(bundle.ledger.start, first), _question(start, opened)
     for key in now:
         if was[key] != now[key]:
-            hashed = key in ("suite_version", "scaffolds", "seeds", "tasks", "agent's code")
+            hashed = key in ("suite_version", "scaffolds", "seeds", "tasks", "sequences", *DERIVED_HASHES)
             difference = f"other {key}" if hashed else f"{key} = {was[key]!r}, not {now[key]!r}"
             raise BadInput(f"{bundle.folder} was started with {difference}; restore that, or choose another --out")
 
@@ -117,4 +148,10 @@ def _question(start: Start, opened: Opened) -> dict[str, Any]:
     own_code = opened.provenance["agent"] if "@" in opened.settings.agent else None
     derived = {"agent's code": own_code, "the alpha of each generation": opened.settings.campaign_gate.alpha}
     floors = {"audit": opened.settings.audit if opened.settings.judged else None}
-    return opened.settings.model_dump(exclude=FREE_TO_CHANGE) | vars(start) | derived | floors
+    name = opened.settings.memory or ""
+    memory = {
+        "memory's code": opened.provenance["memory"] if "@" in name else None,
+        "memory's options": options_of(name, opened.settings),
+        "frozen memory": start.frozen,
+    }
+    return opened.settings.model_dump(exclude=FREE_TO_CHANGE) | memory | vars(start) | derived | floors

@@ -1,6 +1,5 @@
 """Recompute a bundle's hashes, grades and verdicts, with no model and no network."""
 
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from jumar.core.verdict import require_same
 from jumar.evolve.duel import decide_between
 from jumar.evolve.loop import Chain
 from jumar.ledger.events import Decision, Milestone
+from jumar.memory.shelf import check_stores
 from jumar.player import Player
 from jumar.seeds.trial import breed_and_measure
 from jumar.suites import load_suite
@@ -44,6 +44,7 @@ def verify(path: Path | str) -> Verified:
         suite = load_suite(ledger.start.suite)
         _regrade(bundle, suite)
         _check_table(bundle)
+        check_stores(bundle)
         if ledger.start.command == "evolve":
             Chain(bundle, Player(ledger), suite)
         elif ledger.start.command == "compare":
@@ -60,13 +61,16 @@ def verify(path: Path | str) -> Verified:
 
 def _regrade(bundle: Bundle, suite: Suite) -> None:
     tasks = {task.id: task for task in bundle.ledger.all(Task)}
-    scored: Counter[Slot] = Counter()
+    scored: dict[Slot, Episode] = {}
     for episode in bundle.ledger.all(Episode):
         if episode.slot.task not in tasks:
             raise InvalidEvidence(f"episode {episode.slot}: the ledger does not hold its task")
-        if scored[episode.slot]:
+        earlier = scored.get(episode.slot)
+        only_learnt = earlier and earlier.learning and not earlier.learnt and earlier.record == episode.record
+        if earlier and not only_learnt:
             raise InvalidEvidence(f"episode {episode.slot} was played again after it had a score")
-        scored[episode.slot] += episode.score is not None
+        if episode.score is not None:
+            scored[episode.slot] = episode
         require_same(f"episode {episode.slot}", episode.grade, suite.grade(tasks[episode.slot.task], episode.record))
 
 

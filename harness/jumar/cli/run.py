@@ -9,6 +9,8 @@ from jumar.core.errors import BudgetSpent, InvalidEvidence
 if TYPE_CHECKING:
     from jumar.report import Tally
 
+MemoryName = Annotated[str | None, Option(metavar="NAME", help="none, bm25, ace, mirror, or file.py@name.")]
+
 
 def run(
     suite: Annotated[str, Argument(help="Such as bfcl/requests.")],
@@ -17,6 +19,11 @@ def run(
     split: options.Split = "base",
     limit: Annotated[int | None, Option(min=1, help="Only the first N tasks.")] = None,
     trials: Annotated[int, Option(min=1, help="Episodes for each task.")] = 1,
+    memory: MemoryName = None,
+    memory_from: Annotated[
+        str | None, Option(metavar="BUNDLE", help="Only read the memory that this run left.")
+    ] = None,
+    order: Annotated[int | None, Option(min=0, metavar="SEED", help="Shuffle the tasks that a memory meets.")] = None,
     agent: options.Agent = None,
     scaffold: options.Scaffold = None,
     campaign: options.Campaign = None,
@@ -32,12 +39,27 @@ def run(
     from jumar.report import Tally
 
     workspace = options.workspace(
-        role, budget, suite=suite, agent=agent, scaffold=scaffold, model=model, concurrency=concurrency
+        role,
+        budget,
+        suite=suite,
+        agent=agent,
+        scaffold=scaffold,
+        model=model,
+        concurrency=concurrency,
+        memory=memory,
+        memory_from=memory_from,
     )
     champion = options.champion(campaign, scaffold)
     try:
         tally = evaluate(
-            out, workspace=workspace, scaffold=champion, task_ids=task or (), split=split, limit=limit, trials=trials
+            out,
+            workspace=workspace,
+            scaffold=champion,
+            task_ids=task or (),
+            split=split,
+            limit=limit,
+            trials=trials,
+            order=order,
         )
     except BudgetSpent:
         with Bundle.read(out) as bundle:

@@ -16,7 +16,7 @@ from jumar.player import Job
 from jumar.run.agents import AgentFactory
 from jumar.run.messages import RoleChat
 from jumar.run.meter import Meter, OverLimit, Tab, current_tab
-from jumar.run.world import World, current_world
+from jumar.run.world import Recall, World, current_world
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,13 @@ class Stagehand:
     actors: Mapping[str, Actor]
     meter: Meter
 
-    async def play(self, job: Job, state: AgentState) -> Episode | None:
+    async def play(self, job: Job, state: AgentState, recall: Recall | None = None) -> Episode | None:
         """None when the budget ran out first, which says nothing about the agent."""
         began = time.monotonic()
         current_tab.set(tab := Tab())
         if job.unjudged:
             tab.spend, tab.agent_spend = job.unjudged.spend, job.unjudged.agent_spend
-        record = replace(job.unjudged.record, error="") if job.unjudged else await self._act(job, state, tab)
+        record = replace(job.unjudged.record, error="") if job.unjudged else await self._act(job, state, tab, recall)
         if record is None:
             return None
         if record.ending not in (OUTAGE, AGENT_ERROR):
@@ -49,12 +49,12 @@ class Stagehand:
         grade = self.suite.grade(job.task, record)
         return Episode(job.slot, record, grade, tab.spend, tab.agent_spend, round(time.monotonic() - began, 3))
 
-    async def _act(self, job: Job, state: AgentState, tab: Tab) -> Record | None:
+    async def _act(self, job: Job, state: AgentState, tab: Tab, recall: Recall | None) -> Record | None:
         environment = self.suite.open(job.task, self._chat)
         current_world.set(world := World(environment, job.scaffold, job.task.trap))
         fault = ""
         try:
-            state.messages = await world.start()
+            state.messages = await world.start(recall)
             state.messages = (await self.agent(job.scaffold)(state)).messages
         except OverLimit as error:
             fault = str(error)

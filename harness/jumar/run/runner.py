@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from itertools import islice
+from functools import partial
+from itertools import islice, pairwise
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -20,7 +21,7 @@ from inspect_ai.scorer import Score, Scorer, Target, mean, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util._display import init_display_type
 
-from jumar.core.episode import Episode
+from jumar.core.episode import Episode, Slot
 from jumar.core.errors import JumarError
 from jumar.core.settings import AGENT, Settings
 from jumar.core.suite import Suite
@@ -30,12 +31,19 @@ from jumar.player import Job
 from jumar.progress import Progress
 from jumar.run.agents import AgentFactory
 from jumar.run.episode import Stagehand
+from jumar.run.keeper import Keeper
 from jumar.run.meter import Meter
 
 
 @contextmanager
 def running(
-    suite: Suite, agent: AgentFactory, actors: Mapping[str, Actor], settings: Settings, ledger: Ledger, logs: Path
+    suite: Suite,
+    agent: AgentFactory,
+    actors: Mapping[str, Actor],
+    settings: Settings,
+    ledger: Ledger,
+    logs: Path,
+    keeper: Keeper | None = None,
 ) -> Iterator["Runner"]:
     """A runner for a Player. Inspect gets a thread of its own, so callers stay plain code, in a notebook too."""
     init_display_type("none")
@@ -43,7 +51,7 @@ def running(
     for actor in actors.values():
         meter.attach(actor)
     with _less_collecting(), start_blocking_portal() as portal, Progress() as progress:
-        runner = Runner(Stagehand(suite, agent, actors, meter), portal, progress, logs, settings.concurrency)
+        runner = Runner(Stagehand(suite, agent, actors, meter), portal, progress, logs, settings.concurrency, keeper)
         try:
             yield runner
         except JumarError:
@@ -66,13 +74,20 @@ def _less_collecting() -> Iterator[None]:
 
 class Runner(inspect_ai.SampleSource):
     def __init__(
-        self, hand: Stagehand, portal: BlockingPortal, progress: Progress, logs: Path, concurrency: int
+        self,
+        hand: Stagehand,
+        portal: BlockingPortal,
+        progress: Progress,
+        logs: Path,
+        concurrency: int,
+        keeper: Keeper | None = None,
     ) -> None:
         self.hand, self.portal, self.progress, self.logs, self.concurrency = hand, portal, progress, logs, concurrency
-        self.stage = ""
+        self.keeper, self.stage = keeper, ""
         self._eval: Future[None] | None = None
         self._jobs: dict[str, Job] = {}
         self._waiting: Iterator[Job] = iter(())
+        self._following: dict[Slot, Job] = {}
         self._episodes: dict[str, Episode] = {}
         self._idle: SimpleQueue[object] = SimpleQueue()
         self._send, self._batches = anyio.create_memory_object_stream[list[Sample] | None](1)
@@ -83,12 +98,14 @@ class Runner(inspect_ai.SampleSource):
             self._start_stage(jobs[0].slot.stage)
         self._jobs, self._episodes = {str(job.slot): job for job in jobs}, {}
         self.progress.expect(self.stage, len(jobs))
-        self._waiting = iter(jobs)
+        self._following = {job.slot: then for job, then in pairwise(jobs) if job.store and job.store == then.store}
+        held_back = {job.slot for job in self._following.values()}
+        self._waiting = (job for job in jobs if job.slot not in held_back)
         self.portal.call(self._send.send, self._take(self.concurrency))
         self._wait()
         if self.hand.meter.stopped:
             raise self.hand.meter.stopped
-        return [self._episodes[id] for id in self._jobs]
+        return [self._episodes[id] for id in self._jobs if id in self._episodes]
 
     def consult(self, role: str, brief: str, questions: Sequence[str]) -> list[str]:
         asked = [self.portal.start_task_soon(self.hand.answer, role, brief, question) for question in questions]
@@ -119,7 +136,12 @@ class Runner(inspect_ai.SampleSource):
         return await self._batches.receive()
 
     async def sample_complete(self, sample: EvalSample) -> list[Sample]:
-        return [] if self.hand.meter.stopped else self._take(1)
+        if self.hand.meter.stopped:
+            return []
+        episode = self._episodes.get(str(sample.id))
+        if episode and episode.learnt and episode.slot in self._following:
+            return [_sample(self._following[episode.slot])]
+        return self._take(1)
 
     def _take(self, count: int) -> list[Sample]:
         return [_sample(job) for job in islice(self._waiting, count)]
@@ -146,8 +168,11 @@ class Runner(inspect_ai.SampleSource):
 
     async def play(self, state: TaskState) -> None:
         id, meter, agent_state = str(state.sample_id), self.hand.meter, AgentState(messages=[])
-        if not meter.stopped and (episode := await self.hand.play(self._jobs[id], agent_state)):
+        play = partial(self.keeper.play, self.hand) if self.keeper else self.hand.play
+        if not meter.stopped and (episode := await play(self._jobs[id], agent_state)):
             meter.ledger.append(episode)
+            if self.keeper:
+                self.keeper.commit(self._jobs[id], episode)
             self._episodes[id] = episode
             self.progress.count(episode, meter.spent)
         state.messages, state.output = agent_state.messages, agent_state.output

@@ -1,6 +1,6 @@
 """What an agent can see and do. The scaffold's rules are enforced here, so no agent can skip them."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 
 from inspect_ai.model import ChatMessage, ChatMessageAssistant
@@ -16,6 +16,7 @@ from jumar.run.meter import OverLimit
 from jumar.run.tools import tool_info
 
 MOST_REFUSALS = 10
+Recall = Callable[[str], Awaitable[str]]
 
 
 class World:
@@ -31,7 +32,7 @@ class World:
 
     @property
     def instructions(self) -> str:
-        """The suite's own system prompt, such as a domain's policy."""
+        """The suite's own system prompt, such as a domain's policy, and then what a memory recalled."""
         return self._instructions
 
     @property
@@ -47,8 +48,16 @@ class World:
             info.model_copy(update={"description": texts[info.name]}) if info.name in texts else info for info in infos
         ]
 
-    async def start(self) -> list[ChatMessage]:
-        return for_inspect(await self._hear(self._environment.start()))
+    async def start(self, recall: Recall | None = None) -> list[ChatMessage]:
+        opening = await self._hear(self._environment.start())
+        if recall:
+            try:
+                recalled = await recall(self._said.strip())
+            except Exception as error:
+                self.outage = without_secrets(f"the memory failed: {type(error).__name__}: {error}")
+                raise
+            self._instructions = "\n\n".join(filter(None, [self._instructions, recalled]))
+        return for_inspect(opening)
 
     async def step(self, message: ChatMessageAssistant) -> list[ChatMessage]:
         """Run the message's tool calls, or say its words to the user, and return what comes back."""
