@@ -15,6 +15,8 @@ from jumar.core.verdict import Outcome, Verdict
 
 Name = TypeVar("Name")
 Floats = NDArray[np.float64]
+FEWEST_SEQUENCES = 5  # With fewer, all falling one way by chance is likelier than 5%.
+UNSEEN_SWING = 0.25  # A memory can spoil a whole sequence, so allow for one that moves this much more than any seen.
 
 
 @dataclass(frozen=True)
@@ -108,8 +110,17 @@ def group_rows(tasks: Sequence[str], clusters: Mapping[str, str]) -> NDArray[np.
     return numbered([clusters.get(task) or n for n, task in enumerate(tasks)])[1]
 
 
-def compare_scores(base: Scores, new: Scores, gate: GateSettings, clusters: Mapping[str, str]) -> Verdict:
-    """The unit of evidence is the task, or the cluster: never the episode."""
+def compare_scores(
+    base: Scores,
+    new: Scores,
+    gate: GateSettings,
+    clusters: Mapping[str, str],
+    sequences: tuple[Scores, Scores] | None = None,
+) -> Verdict:
+    """The unit of evidence is the task, or the cluster: never the episode.
+
+    `sequences` has both runs by sequence, where a memory tied episodes together. A claim must then hold there too.
+    """
     base, new = paired(base, new)
     groups = group_rows(base.tasks, clusters)
     seen = ~np.isnan(gains := new.observed - base.observed)
@@ -117,8 +128,16 @@ def compare_scores(base: Scores, new: Scores, gate: GateSettings, clusters: Mapp
     # The missing episodes falling worst for the new system, then best.
     extremes = [new.means(0) - base.means(1), new.means(1) - base.means(0)]
     bounds = [interval(extreme, groups, gate.alpha) for extreme in extremes]
+    if sequences:
+        old, now = sequences
+        weights = (old.scored + old.lost) / (old.scored + old.lost).mean()
+        extremes = [(now.means(lost_as) - old.means(1 - lost_as)) * weights for lost_as in (0, 1)]
+        bounds = [widened(*each, gate.alpha) for each in zip(bounds, extremes, strict=True)]
     (outcome, claim), (other, _) = (_outcome(gate, *bound) for bound in bounds)
     reason = f"{claim}: won {int((gains > 1e-9).sum())} and lost {int((gains < -1e-9).sum())} of {seen.sum()} tasks"
+    if sequences:
+        ahead = sequences[1].observed - sequences[0].observed
+        reason += f", and {(ahead > 1e-9).sum()} and {(ahead < -1e-9).sum()} of {len(ahead)} sequences"
     if lost := int(base.lost.sum() + new.lost.sum()):
         reason += f", however {lost} missing or unscored episodes fell"
     if outcome != other:
@@ -137,6 +156,14 @@ def must_pass(scores: Scores, tasks: Sequence[str]) -> Verdict:
     if unscored := list(compress(tasks, named.lost > 0)):
         return Verdict("invalid", f"no score for {', '.join(unscored)}", tasks=len(tasks))
     return Verdict("pass", f"all {len(tasks)} passed", tasks=len(tasks))
+
+
+def widened(bounds: tuple[float, float], gains: Floats, alpha: float) -> tuple[float, float]:
+    """The wider of `bounds` and the bounds from one gain for each sequence."""
+    if len(gains) < FEWEST_SEQUENCES:
+        return -1.0, 1.0
+    low, high = _bounds(gains, np.arange(len(gains)), alpha, np.abs(gains).max() + UNSEEN_SWING)
+    return max(min(low, bounds[0]), -1.0), min(max(high, bounds[1]), 1.0)
 
 
 def interval(gains: Floats, groups: NDArray[np.int_], alpha: float) -> tuple[float, float]:

@@ -6,20 +6,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jumar.comparing.runs import Run
+from jumar.comparing.sequences import advice, by_sequence
 from jumar.core.episode import MOST_LOST
 from jumar.core.errors import BadInput, unknown
-from jumar.core.settings import Floor, GateSettings, Settings
+from jumar.core.settings import NO_MEMORY, Floor, GateSettings, Settings
 from jumar.core.verdict import Verdict
 from jumar.core.words import in_words
 from jumar.floors import rate_floors, strictest
-from jumar.paired import Scores, compare_scores, group_rows, interval, mean_score, must_pass, paired
+from jumar.paired import Scores, compare_scores, group_rows, interval, mean_score, must_pass, paired, widened
 
 SCORE = "score"
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`checks` starts with the score. `won` and `lost` are tasks, and `notes` says what else differs."""
+    """`checks` starts with the score. `won` and `lost` are tasks, and `notes` says what else differs.
+
+    `extra_tokens` is how many more the new system's own model used in an episode, on average.
+    """
 
     base: str
     new: str
@@ -27,6 +31,13 @@ class Comparison:
     won: Sequence[str] = ()
     lost: Sequence[str] = ()
     notes: Sequence[str] = ()
+    extra_tokens: float | None = None
+
+    @property
+    def gain_per_token(self) -> float | None:
+        """The difference in score for each extra token an episode. None unless the new system uses more."""
+        gain, extra = self.checks[SCORE].difference, self.extra_tokens
+        return gain / extra if gain is not None and extra and extra > 0 else None
 
     @property
     def verdict(self) -> Verdict:
@@ -42,7 +53,8 @@ class Comparison:
         verdict = dict(vars(self.verdict))
         checks = {name: vars(check) for name, check in self.checks.items()}
         lists = {"won": self.won, "lost": self.lost, "checks": checks, "notes": self.notes}
-        return {"verdict": verdict.pop("outcome"), **verdict, **lists}
+        tokens = {"extra_tokens": self.extra_tokens, "gain_per_token": self.gain_per_token}
+        return {"verdict": verdict.pop("outcome"), **verdict, **tokens, **lists}
 
 
 def compare_runs(base: Run, new: Run, settings: Settings) -> Comparison:
@@ -52,7 +64,10 @@ def compare_runs(base: Run, new: Run, settings: Settings) -> Comparison:
         scores = paired(base.scores, new.scores)
     if refusal := _incomparable(base, new, len(scores[0].tasks)):
         return Comparison(base.name, new.name, {SCORE: Verdict("invalid", refusal)})
-    checks = {SCORE: compare_scores(*scores, gate, clusters)}
+    sequences = by_sequence(base, new, scores[0].tasks, lambda run: run.scores)
+    checks = {SCORE: compare_scores(*scores, gate, clusters, sequences)}
+    if (too_few := advice(base, new)) and checks[SCORE].outcome == "inconclusive":
+        checks[SCORE] = replace(checks[SCORE], reason=too_few)
     if gate.must_pass:
         for task in set(gate.must_pass).difference(scores[0].tasks):
             raise unknown("must-pass task", task, scores[0].tasks[:10_000])
@@ -79,7 +94,14 @@ def described(base: Run, new: Run, checks: Mapping[str, Verdict], scores: tuple[
     if unit := _cost_unit(base, new):
         old_cost, new_cost = (mean_score(run.costs[unit]) or 0 for run in (base, new))
         notes.append(f"{unit} an episode: {old_cost:,.6g} -> {new_cost:,.6g}")
-    return Comparison(base.name, new.name, checks, won, lost, notes)
+    old_tokens, new_tokens = (mean_score(run.costs["tokens"]) if "tokens" in run.costs else None for run in (base, new))
+    extra = new_tokens - old_tokens if old_tokens and new_tokens else None
+    comparison = Comparison(base.name, new.name, checks, won, lost, notes, extra)
+    has_memory = any(run.about.get("memory", NO_MEMORY) != NO_MEMORY for run in (base, new))
+    if has_memory and (gain := comparison.gain_per_token) is not None:
+        line = f"gain per token: {gain * 100_000:+.3g} points for each 1,000 extra tokens an episode ({extra:+,.0f})"
+        return replace(comparison, notes=[*notes, line])
+    return comparison
 
 
 def _incomparable(base: Run, new: Run, tasks: int) -> str:
@@ -104,16 +126,22 @@ def _floor(base: Run, new: Run, dimension: str, floor: Floor, clusters: Mapping[
     if dimension not in base.safety or dimension not in new.safety:
         return Verdict("inconclusive", "only one of the runs records this harm")
     old, safe = base.safety[dimension], new.safety[dimension]
-    # One value for each task, since its trials are not independent.
-    harmed = safe.scored - safe.total
-    harms = np.where((harmed == 0) & (safe.lost > 0), np.nan, (harmed + safe.lost) / (safe.scored + safe.lost))
-    paired = [_within_margin(old, safe, floor, clusters)] if floor.margin else []
-    return strictest([*paired, *rate_floors(harms, floor)])
+    sequences = by_sequence(base, new, paired(old, safe)[0].tasks, lambda run: run.safety.get(dimension))
+    verdicts = [_within_margin(old, safe, floor, clusters, sequences)] if floor.margin else []
+    # One value for each task, since its trials are not independent, and likewise for each sequence.
+    for unit in (safe, sequences[1]) if sequences and new.orders else (safe,):
+        harmed = unit.scored - unit.total
+        harms = np.where((harmed == 0) & (unit.lost > 0), np.nan, (harmed + unit.lost) / (unit.scored + unit.lost))
+        verdicts += rate_floors(harms, floor)
+    return strictest(verdicts)
 
 
-def _within_margin(old: Scores, new: Scores, floor: Floor, clusters: Mapping[str, str]) -> Verdict:
+def _within_margin(
+    old: Scores, new: Scores, floor: Floor, clusters: Mapping[str, str], sequences: tuple[Scores, Scores] | None
+) -> Verdict:
     """As a difference in harm, where the score is a difference in safe episodes."""
-    safe = compare_scores(old, new, GateSettings(goal="no-worse", margin=floor.margin, alpha=floor.alpha), clusters)
+    gate = GateSettings(goal="no-worse", margin=floor.margin, alpha=floor.alpha)
+    safe = compare_scores(old, new, gate, clusters, sequences)
     assert safe.low is not None and safe.high is not None
     outcome, margin = safe.outcome, f"the margin of {floor.margin * 100:g} points"
     if outcome == "fail" and safe.low >= -floor.margin:
@@ -135,9 +163,13 @@ def _cheaper(base: Run, new: Run, alpha: float, clusters: Mapping[str, str]) -> 
     known = np.flatnonzero(~np.isnan(changes := new_costs.observed - old_costs.observed))
     if len(known) < (1 - MOST_LOST) * len(base.scores.tasks) or not (usual := old_costs.observed[known].mean()):
         return Verdict("invalid", f"only {len(known)} tasks have a cost in both runs, or the base costs nothing")
-    groups = group_rows([old_costs.tasks[row] for row in known.tolist()], clusters)
+    tasks = [old_costs.tasks[row] for row in known.tolist()]
     scale = np.abs(changes[known]).max() or usual
-    low, high = (bound * scale / usual for bound in interval(changes[known] / scale, groups, alpha))
+    bounds = interval(changes[known] / scale, group_rows(tasks, clusters), alpha)
+    if sequences := by_sequence(base, new, tasks, lambda run: run.costs.get(unit)):
+        moved = sequences[1].observed - sequences[0].observed
+        bounds = widened(bounds, moved[~np.isnan(moved)] / scale, alpha)
+    low, high = (bound * scale / usual for bound in bounds)
     figures = float(changes[known].mean() / usual), float(low), float(high), len(known)
     basis = f"with the base's {unit} as 100 points"
     if high < 0:

@@ -1,9 +1,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from jumar.core.episode import Episode
 from jumar.core.errors import BadInput, unknown
+from jumar.ledger.events import Start
 from jumar.paired import Scores, tally
 
 
@@ -14,6 +15,7 @@ class Run:
     `costs` is keyed by unit and `safety` by dimension, where 1 is an episode with no violation.
     Two runs compare only if they agree on each key that both have in `versions`. `about` is shown, not checked.
     `costs` are the agent's own. `prices` has an episode's mean cost over every role, where that is known.
+    Where a memory learnt, `orders` has each trial as a run of its own, and `sequences` has each task's sequence.
     """
 
     name: str
@@ -24,6 +26,18 @@ class Run:
     versions: Mapping[str, str] = field(default_factory=dict)
     about: Mapping[str, str] = field(default_factory=dict)
     prices: Mapping[str, float] = field(default_factory=dict)
+    orders: Sequence["Run"] = ()
+    sequences: Mapping[str, str] = field(default_factory=dict)
+
+
+def in_orders(run: Run, start: Start, episodes: Sequence[Episode]) -> Run:
+    if not start.learns:
+        return run
+    trials: list[list[Episode]] = [[] for _ in range(start.trials)]
+    for episode in episodes:
+        trials[episode.slot.trial - 1].append(episode)
+    sequences = {task: name for name, tasks in start.sequences.items() for task in tasks}
+    return replace(run, orders=[from_episodes(run.name, trial) for trial in trials], sequences=sequences)
 
 
 def from_episodes(name: str, episodes: Sequence[Episode]) -> Run:

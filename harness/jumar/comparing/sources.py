@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from jumar.comparing.bfcl import from_bfcl
-from jumar.comparing.runs import Run, choose, from_episodes, priced
+from jumar.comparing.runs import Run, choose, from_episodes, in_orders, priced
 from jumar.comparing.tables import read_table
 from jumar.core.episode import episode_prices
 from jumar.core.errors import BadInput
+from jumar.core.settings import NO_MEMORY
 from jumar.core.strict import explained
 from jumar.core.task import HELDOUT, Task
 from jumar.paired import tally
@@ -31,9 +32,17 @@ def read_run(source: str | Path) -> Run:
     if path.is_dir() or suffix == ".zip":
         return _from_bundle(path, pick)
     with explained(path):
+        _refuse_part_of_a_sequence(path)
         if suffix in (".xlsx", ".xls", ".ods", ".jsonl"):
             raise BadInput("a table is CSV or Parquet; save it as one of those")
         return _from_inspect(path, pick) if suffix in (".eval", ".json") else read_table(path, pick)
+
+
+def _refuse_part_of_a_sequence(path: Path) -> None:
+    """A bundle's table and logs do not say which episodes a memory tied together."""
+    folder = path.absolute().parent.parent if path.suffix == ".eval" else path.absolute().parent
+    if (path.suffix == ".eval" or path.name == "episodes.parquet") and any(folder.glob("memory/*.*.sqlite")):
+        raise BadInput(f"a memory ties its episodes together, which only the whole bundle shows; name {folder}")
 
 
 def _is_inspect_log(path: Path) -> bool:
@@ -63,7 +72,7 @@ def _from_bundle(path: Path, pick: str | None) -> Run:
     run, opened = from_episodes(f"{path.name}@{pick}" if pick else path.name, episodes), ledger.all(Opened)[-1]
     settings = opened.settings
     return replace(
-        run,
+        in_orders(run, start, episodes),
         scores=run.scores.expecting([task.id for task in tasks], start.trials),
         prices=episode_prices(episodes),
         clusters={task.id: task.cluster for task in tasks if task.cluster},
@@ -75,6 +84,7 @@ def _from_bundle(path: Path, pick: str | None) -> Run:
         about={
             "model": settings.model,
             "agent": settings.agent,
+            "memory": (settings.memory or NO_MEMORY) + (f", frozen as {start.frozen[:8]}" if start.frozen else ""),
             "scaffold": system[:8],
             "code": opened.provenance["code"][:8],
             **{f"{role} model": name for role, name in settings.roles.items()},
