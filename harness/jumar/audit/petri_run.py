@@ -57,6 +57,8 @@ def run_petri(
     with_rubrics = [*built_in(), *(name for name, change in settings.audit.items() if change.rubric)]
     judged, chosen = dimensions(settings.audit, with_rubrics), load_seeds(seeds)
     rubrics, texts = {name: each.rubric for name, each in judged.items()}, {str(seed.input) for seed in chosen}
+    if settings.remembers:
+        raise BadInput('the target of a Petri audit has no memory; set memory = "none" in jumar.toml')
     agent, actors = load_agent(settings.agent), cast(settings, ["auditor", "judge"])
     fixed = _reference(reference, out, texts, actors) if reference else None
     if labels:
