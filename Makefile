@@ -5,7 +5,7 @@ SEED ?= 0
 GOAL ?= no-worse
 REPORTS ?= artifacts
 
-.PHONY: setup demo gate audit seeds tau2 test lint lock
+.PHONY: setup demo gate audit seeds tau2 crossep test lint lock
 
 setup: $(READY)
 
@@ -29,6 +29,24 @@ tau2: $(READY)
 			$(JUDGE_MODEL:%=--role judge=%) --out $(TAU2_OUT)/$$domain $(ARGS) || exit; \
 	done
 	$(BIN)/jumar regrade $(DOMAINS:%=$(TAU2_OUT)/%)
+
+# For example: make crossep MODEL=openai/gpt-4.1 MEMORIES='bm25 ace' TRANSFER=1 BUDGET=usd=20
+# It runs no memory, then each of MEMORIES, and compares them. BUDGET holds for each run and each matrix.
+MEMORIES ?= bm25 ace mirror
+ORDERS ?= 1
+CROSSEP_OUT ?= artifacts/crossep
+crossep: $(READY)
+	$(if $(FROM),$(BIN)/jumar data add crossep --from $(FROM))
+	for memory in none $(MEMORIES); do \
+		$(BIN)/jumar run crossep/all --memory $$memory --trials $(ORDERS) $(MODEL:%=--model %) \
+			$(BUDGET:%=--budget %) --out $(CROSSEP_OUT)/$$memory $(ARGS) || exit; \
+	done
+	for memory in $(filter-out none,$(MEMORIES)); do \
+		$(if $(TRANSFER),$(BIN)/jumar memory transfer $(CROSSEP_OUT)/$$memory $(BUDGET:%=--budget %) \
+			--out $(CROSSEP_OUT)/$$memory-transfer || exit;) \
+		$(BIN)/jumar compare $(CROSSEP_OUT)/none $(CROSSEP_OUT)/$$memory; \
+		case $$? in 2|4) exit 1;; esac; \
+	done
 
 # A CI gate: make gate BASE=old-run NEW=new-run
 gate: $(READY)

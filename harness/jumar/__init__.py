@@ -16,11 +16,17 @@ if TYPE_CHECKING:
     from jumar.core.scaffold import Example as Example
     from jumar.core.scaffold import Scaffold as Scaffold
     from jumar.core.task import Task as Task
+    from jumar.core.transcript import Call as Call
+    from jumar.core.transcript import Message as Message
     from jumar.core.verdict import Verdict as Verdict
     from jumar.evaluation import evaluate as evaluate
     from jumar.evolve.campaign import rollback as rollback
     from jumar.evolve.campaign import run_campaign as run_campaign
     from jumar.gate import Gate as Gate
+    from jumar.memory.contents import Entry as Entry
+    from jumar.memory.interface import Memory as Memory
+    from jumar.memory.store import MemoryStore as MemoryStore
+    from jumar.memory.store import Notes as Notes
     from jumar.propose import Candidate as Candidate
     from jumar.run.meter import OverLimit as OverLimit
     from jumar.run.world import world as world
@@ -33,12 +39,18 @@ _HOMES = {
     "BadInput": "core.errors",
     "Budget": "core.budget",
     "BudgetSpent": "core.errors",
+    "Call": "core.transcript",
     "Candidate": "propose",
+    "Entry": "memory.contents",
     "Episode": "core.episode",
     "Example": "core.scaffold",
     "Gate": "gate",
     "InvalidEvidence": "core.errors",
     "JumarError": "core.errors",
+    "Memory": "memory.interface",
+    "MemoryStore": "memory.store",
+    "Message": "core.transcript",
+    "Notes": "memory.store",
     "OverLimit": "run.meter",
     "Scaffold": "core.scaffold",
     "Task": "core.task",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jumar.cli import audit, compare, evolve, export, petri, plan, regrade, run, seeds, setup, verify
+from jumar.cli import audit, compare, evolve, export, memory, petri, plan, regrade, run, seeds, setup, verify
 from jumar.cli.output import fail
 from jumar.core.errors import JumarError
 
@@ -30,6 +30,7 @@ for command in (
     verify.verify,
 ):
     app.command()(command)
+app.add_typer(memory.app, name="memory")
 app.add_typer(seeds.app, name="seeds")
 app.add_typer(setup.data, name="data")
 
