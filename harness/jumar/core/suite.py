@@ -40,6 +40,13 @@ class Environment(ABC):
     async def step(self, action: Message) -> list[Message]:
         """Carry out the agent's message and return what it sees next: a result per call, or the user's reply."""
 
+    async def finish(self) -> Mapping[str, Any]:
+        """Judgments of the final state that the transcript cannot give. Not asked for after an outage or a crash."""
+        return {}
+
+    async def close(self) -> None:  # noqa: B027
+        """Release what `start` took. It is awaited in the same task, however the episode ended."""
+
 
 class Suite(ABC):
     """A benchmark. Scores compare only within one `version`, which covers its tools, prompts and grader."""

@@ -9,7 +9,7 @@ from inspect_ai.agent import AgentState
 from jumar.core.episode import Episode
 from jumar.core.panel import PANEL, ask_panel
 from jumar.core.settings import JUDGES
-from jumar.core.suite import Chat, Suite
+from jumar.core.suite import Chat, Environment, Suite
 from jumar.core.transcript import AGENT_ERROR, AGENT_STOP, OUTAGE, Message, Record, Tool
 from jumar.models.cast import Actor, without_secrets
 from jumar.player import Job
@@ -37,7 +37,8 @@ class Stagehand:
             return None
         if record.ending not in (OUTAGE, AGENT_ERROR):
             try:
-                record = replace(record, judgments=await self.suite.judge(job.task, record, self._chat))
+                judgments = await self.suite.judge(job.task, record, self._chat)
+                record = replace(record, judgments={**record.judgments, **judgments})
             except Exception as error:
                 record = replace(record, error=tab.outage or without_secrets(f"the judge failed: {error}"))
         if job.task.rubrics and record.ending != OUTAGE:
@@ -51,6 +52,18 @@ class Stagehand:
 
     async def _act(self, job: Job, state: AgentState, tab: Tab, recall: Recall | None) -> Record | None:
         environment = self.suite.open(job.task, self._chat)
+        try:
+            record = await self._perform(job, environment, state, tab)
+            if record is None or record.ending in (OUTAGE, AGENT_ERROR):
+                return record
+            try:
+                return replace(record, judgments=await environment.finish())
+            except Exception as error:
+                return replace(record, ending=OUTAGE, error=without_secrets(f"the grader failed: {error}"))
+        finally:
+            await environment.close()
+
+    async def _perform(self, job: Job, environment: Environment, state: AgentState, tab: Tab) -> Record | None:
         current_world.set(world := World(environment, job.scaffold, job.task.trap))
         fault = ""
         try:
