@@ -17,7 +17,7 @@ from jumar.core.seed import Seed
 from jumar.core.settings import Settings
 from jumar.core.suite import Suite
 from jumar.core.task import Task
-from jumar.ledger.events import FORMAT, Command, Opened, Start
+from jumar.ledger.events import FORMAT, Command, Opened, Start, suite_versions
 from jumar.memory.orders import sequences
 from jumar.memory.shelf import check_stores
 from jumar.models.cast import cast
@@ -74,6 +74,7 @@ class Recording:
             )
         for actor in self.actors.values():
             actor.download()
+        self.suite.prepare(self.tasks)
         start = Start(
             FORMAT,
             command,
@@ -142,6 +143,10 @@ def _check_resume(bundle: Bundle, start: Start, opened: Opened) -> None:
             hashed = key in ("suite_version", "scaffolds", "seeds", "tasks", "sequences", *DERIVED_HASHES)
             difference = f"other {key}" if hashed else f"{key} = {was[key]!r}, not {now[key]!r}"
             raise BadInput(f"{bundle.folder} was started with {difference}; restore that, or choose another --out")
+    earlier = suite_versions(bundle.ledger.all(Opened))
+    for name, version in suite_versions([opened]).items():
+        if earlier.get(name, version) != version:
+            raise BadInput(f"{bundle.folder} was started with another {name}; restore it, or choose another --out")
 
 
 def _question(start: Start, opened: Opened) -> dict[str, Any]:

@@ -55,7 +55,7 @@ def _is_inspect_log(path: Path) -> bool:
 
 def _from_bundle(path: Path, pick: str | None) -> Run:
     from jumar.bundle import Bundle
-    from jumar.ledger.events import Opened
+    from jumar.ledger.events import Opened, suite_versions
     from jumar.player import latest_episodes
     from jumar.report import Lineage
 
@@ -79,6 +79,7 @@ def _from_bundle(path: Path, pick: str | None) -> Run:
         versions={
             "suite": start.suite,
             "suite version": start.suite_version,
+            **suite_versions(ledger.all(Opened)),
             **{f"task {t.id}": t.hash for t in tasks},
         },
         about={

@@ -72,8 +72,14 @@ class Suite(ABC):
         unused: Any = lambda *chat: None  # noqa: E731
         return {tool.name for task in self.tasks() if BASE in task.splits for tool in self.open(task, unused).tools}
 
+    def prepare(self, tasks: Sequence[Task]) -> None:  # noqa: B027
+        """Fetch and try what these tasks need. It is called once, before `provenance` and any model call."""
+
     def provenance(self) -> Mapping[str, Any]:
-        """The hashes of the packs and prompts that live episodes use."""
+        """The hashes of the packs and prompts that live episodes use.
+
+        Under `versions` go names and hashes that `prepare` found. Runs that differ in one neither resume nor compare.
+        """
         return {}
 
     def sequence(self, task: Task) -> str:

@@ -158,3 +158,10 @@ class Milestone:
 
 Progress = Proposal | Decision | Rollback | Drafted | Ranked | Look | Milestone
 Event = Start | Opened | Task | Reserve | Settle | Episode | Progress
+
+
+def suite_versions(openings: Iterable[Opened]) -> dict[str, str]:
+    """The servers and states that the suite found, by name, over every time that the bundle was opened."""
+    return {
+        name: found for opened in openings for name, found in opened.provenance["suite"].get("versions", {}).items()
+    }
