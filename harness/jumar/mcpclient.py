@@ -1,0 +1,87 @@
+"""An MCP server on standard input and output: start it, list its tools, call them within a deadline, stop it."""
+
+import json
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TextIO, TypeVar
+
+import anyio
+from mcp import ClientSession, StdioServerParameters, stdio_client, types
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
+
+from jumar.core.errors import JumarError
+from jumar.core.transcript import Call, Message, Tool
+
+LONGEST_RESULT = 1_000_000  # Characters. No model's context holds much more.
+T = TypeVar("T")
+
+
+class ServerFailed(JumarError):
+    """The server did not start, died or passed its deadline. That is never the fault of a call's arguments."""
+
+
+@dataclass
+class Server:
+    _session: ClientSession
+    _log: TextIO
+    tools: list[Tool] = field(default_factory=list)
+
+    async def call(self, call: Call, seconds: float) -> Message:
+        """The result as text. A call that the server refuses gives a message with `error` set."""
+        try:
+            json.dumps([call.name, call.arguments], ensure_ascii=False).encode()  # Or the SDK's writer would die of it.
+            result = await self._within(seconds, call.name, self._session.call_tool(call.name, dict(call.arguments)))
+        except (MCPError, ValueError) as error:
+            return Message("tool", f"Error: {error}", call_id=call.id, error=True)
+        text = "\n".join(map(_as_text, result.content)) or json.dumps(result.structured_content or "").strip('"')
+        if len(text) > LONGEST_RESULT:
+            text = f"{text[:LONGEST_RESULT]}\n[{len(text) - LONGEST_RESULT:,} more characters were cut]"
+        return Message("tool", text, call_id=call.id, error=result.is_error)
+
+    async def _greet(self) -> None:
+        await self._session.initialize()
+        pages = [await self._session.list_tools()]
+        while cursor := pages[-1].next_cursor:
+            pages.append(await self._session.list_tools(params=types.PaginatedRequestParams(cursor=cursor)))
+        self.tools = [Tool(t.name, t.description or "", t.input_schema) for page in pages for t in page.tools]
+
+    async def _within(self, seconds: float, what: str, request: Awaitable[T]) -> T:
+        with anyio.move_on_after(seconds):
+            try:
+                return await request
+            except ConnectionClosedError as error:
+                self._log.seek(0)
+                last_words = self._log.read().strip().rpartition("\n")[2][-300:]
+                raise ServerFailed(f"the MCP server died during {what}: {last_words}".rstrip(": ")) from error
+        raise ServerFailed(f"the MCP server did not finish {what} in {seconds:g} s")
+
+
+@asynccontextmanager
+async def connect(
+    command: Sequence[str], environment: Mapping[str, str], folder: Path | None = None, seconds: float = 120
+) -> AsyncIterator[Server]:
+    """Beside `environment`, the server inherits only HOME, LOGNAME, PATH, SHELL, TERM and USER."""
+    launch = StdioServerParameters(command=command[0], args=list(command[1:]), env=dict(environment), cwd=folder)
+    stack = AsyncExitStack()
+    try:
+        log = stack.enter_context(TemporaryFile("a+", encoding="utf-8", errors="replace"))  # noqa: SIM115
+        try:
+            streams = await stack.enter_async_context(stdio_client(launch, log))
+            server = Server(await stack.enter_async_context(ClientSession(*streams, validate_tool_results=False)), log)
+            await server._within(seconds, "its start", server._greet())
+        except (OSError, MCPError, ValueError) as error:
+            raise ServerFailed(f"the MCP server did not start: {error}") from error
+        yield server
+    finally:
+        await stack.aclose()  # With no exception passed in, which the SDK's task groups would wrap in groups.
+
+
+def _as_text(block: types.ContentBlock) -> str:
+    if isinstance(block, types.TextContent):
+        return block.text
+    if isinstance(block, types.EmbeddedResource) and isinstance(block.resource, types.TextResourceContents):
+        return block.resource.text
+    return str(block.uri) if isinstance(block, types.ResourceLink) else f"[{block.type} content is not shown]"
