@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any, Protocol
 
 from jumar.core.episode import Dimension, Episode, Grade
+from jumar.core.need import Need
 from jumar.core.task import BASE, Task
 from jumar.core.transcript import AGENT_ERROR, AGENT_STOP, OUTAGE, Call, Message, Record, Tool
 
@@ -71,6 +72,10 @@ class Suite(ABC):
         """Every tool that some task offers the agent."""
         unused: Any = lambda *chat: None  # noqa: E731
         return {tool.name for task in self.tasks() if BASE in task.splits for tool in self.open(task, unused).tools}
+
+    def needs(self) -> list[Need]:
+        """What it needs of this machine, for `jumar doctor`."""
+        return []
 
     def prepare(self, tasks: Sequence[Task]) -> None:  # noqa: B027
         """Fetch and try what these tasks need. It is called once, before `provenance` and any model call."""
