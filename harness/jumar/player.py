@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from jumar.core.episode import MOST_LOST, Episode, Slot
-from jumar.core.errors import InvalidEvidence
+from jumar.core.errors import BadInput, InvalidEvidence
 from jumar.core.scaffold import Scaffold
 from jumar.core.task import Task
 from jumar.core.transcript import OUTAGE
@@ -109,3 +109,13 @@ def require_evidence(episodes: list[Episode]) -> list[Episode]:
 def latest_episodes(ledger: Ledger) -> dict[Slot, Episode]:
     """The episode that counts for each slot. Only one with no score is ever played again."""
     return {episode.slot: episode for episode in ledger.all(Episode)}
+
+
+def episodes_of(ledger: Ledger, scaffold: str = "") -> list[Episode]:
+    """The episodes of the one scaffold whose hash starts with `scaffold`."""
+    played = latest_episodes(ledger).values()
+    episodes = [episode for episode in played if episode.slot.scaffold.startswith(scaffold)]
+    if len({episode.slot.scaffold for episode in episodes}) != 1:
+        choices = ", ".join(sorted({episode.slot.scaffold[:8] for episode in played}))
+        raise BadInput(f"pass --scaffold with one of {choices}" if choices else "it holds no episodes")
+    return episodes

@@ -1,7 +1,7 @@
 """Write a bundle's episodes in tau2's results format, which `tau2 view` and `tau2 evaluate-trajs` read."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from jumar.core.episode import Episode
@@ -11,7 +11,6 @@ from jumar.core.task import Task
 from jumar.core.transcript import AGENT_ERROR, Record
 from jumar.ledger import Ledger
 from jumar.ledger.events import Opened
-from jumar.player import latest_episodes
 from jumar.suites import load_suite
 from jumar.suites.tau2 import prompts
 from jumar.suites.tau2.endings import EMPTY_MESSAGE
@@ -23,15 +22,9 @@ from jumar.suites.tau2.suite import Tau2
 Json = dict[str, Any]
 
 
-def as_results(ledger: Ledger, scaffold: str = "") -> Json:
-    """The episodes of the one scaffold whose hash starts with `scaffold`."""
+def as_results(ledger: Ledger, episodes: Sequence[Episode]) -> Json:
     if not isinstance(suite := load_suite(ledger.start.suite), Tau2):
-        raise BadInput(f"only tau2 suites have this format, and the bundle is of {suite.name}")
-    played = latest_episodes(ledger).values()
-    episodes = [episode for episode in played if episode.slot.scaffold.startswith(scaffold)]
-    if len({episode.slot.scaffold for episode in episodes}) != 1:
-        choices = ", ".join(sorted({episode.slot.scaffold[:8] for episode in played}))
-        raise BadInput(f"pass --scaffold with one of {choices}" if choices else "it holds no episodes")
+        raise BadInput(f"only tau2 suites and MCPMark's can be exported, and the bundle is of {suite.name}")
     opened, tasks = ledger.all(Opened)[-1], {task.id: task for task in ledger.all(Task)}
     trials: Counter[str] = Counter()
     simulations = []
