@@ -1,4 +1,4 @@
-"""Read a run from a bundle, an Inspect log, a tau2 or BFCL results file or a table."""
+"""Read a run from a bundle, an Inspect log, the results of tau2, BFCL or MCPMark, or a table."""
 
 import gzip
 import re
@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from jumar.comparing.bfcl import from_bfcl
+from jumar.comparing.mcpmark import read_mcpmark, run_folders
 from jumar.comparing.runs import Run, choose, from_episodes, in_orders, priced
 from jumar.comparing.tables import read_table
 from jumar.core.episode import episode_prices
@@ -29,6 +30,8 @@ def read_run(source: str | Path) -> Run:
             return from_bfcl(path, pick)
         if suffix == ".json":
             return _from_tau2(path)
+    if path.is_dir() and run_folders(path):
+        return read_mcpmark(path, pick)
     if path.is_dir() or suffix == ".zip":
         return _from_bundle(path, pick)
     with explained(path):
