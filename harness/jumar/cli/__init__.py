@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jumar.cli import audit, compare, evolve, export, memory, petri, plan, regrade, run, seeds, setup, verify
+from jumar.cli import audit, compare, doctor, evolve, export, memory, petri, plan, regrade, run, seeds, setup, verify
 from jumar.cli.output import fail
 from jumar.core.errors import JumarError
 
@@ -28,6 +28,7 @@ for command in (
     evolve.evolve,
     evolve.rollback,
     verify.verify,
+    doctor.doctor,
 ):
     app.command()(command)
 app.add_typer(memory.app, name="memory")
