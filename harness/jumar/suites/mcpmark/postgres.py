@@ -46,7 +46,7 @@ class Postgres(Service):
         return python_with(*SERVER_LIBRARIES, *VERIFIER_LIBRARIES)
 
     def install(self) -> Path:
-        return self.python.parents[1]
+        return self.python.parents[1] / self.pin
 
     def versions(self) -> dict[str, str]:
         return super().versions() | {"PostgreSQL version": str(self.binaries.major)}

@@ -10,7 +10,7 @@ from jumar.core.errors import JumarError
 from jumar.suites.mcpmark.scratch import Program, Ran, Scratch
 
 VERDICT, MESSAGES = "verifier", "messages.json"
-_COMPLAINT = re.compile(r"[❌✗]|\b(?:fail|error|missing|mismatch|incorrect|not found|expected)", re.IGNORECASE)
+_COMPLAINT = re.compile(r"[❌✗]|\bFAIL|^[\w.]*Error\b")
 LONGEST_REASON = 500
 
 
@@ -30,7 +30,7 @@ def reason(ran: Ran) -> str:
     """Why it failed, in the verifier's words."""
     lines = [line.strip() for line in f"{ran.out}\n{ran.err}".splitlines() if line.strip()]
     return (
-        "; ".join([*filter(_COMPLAINT.search, lines)] or lines[-2:])[:LONGEST_REASON]
+        "; ".join([*filter(_COMPLAINT.search, lines)] or lines[-3:])[:LONGEST_REASON]
         or f"verify.py exited with {ran.code}"
     )
 
