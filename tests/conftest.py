@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from jumar.cli import main
 from jumar.workspace import init
+from mcpmark_support import own  # noqa: F401  A fixture.
 from scripted import ScriptedModel
 
 COMMAND = str(Path(sys.executable).with_name("jumar"))
