@@ -5,7 +5,7 @@ SEED ?= 0
 GOAL ?= no-worse
 REPORTS ?= artifacts
 
-.PHONY: setup demo gate audit seeds tau2 crossep test lint lock
+.PHONY: setup demo gate audit seeds tau2 crossep mcpmark test lint lock
 
 setup: $(READY)
 
@@ -47,6 +47,17 @@ crossep: $(READY)
 		$(BIN)/jumar compare $(CROSSEP_OUT)/none $(CROSSEP_OUT)/$$memory; \
 		case $$? in 2|4) exit 1;; esac; \
 	done
+
+# For example: make mcpmark FROM=../mcpmark MODEL=openai/gpt-4.1 ARGS='--budget usd=20 --trials 4'
+SERVICES ?= filesystem postgres
+MCPMARK_OUT ?= artifacts/mcpmark
+mcpmark: $(READY)
+	$(if $(FROM),$(BIN)/jumar data add mcpmark --from "$(FROM)")
+	for service in $(SERVICES); do $(BIN)/jumar doctor mcpmark/$$service || exit; done
+	for service in $(SERVICES); do \
+		$(BIN)/jumar run mcpmark/$$service $(MODEL:%=--model %) --out $(MCPMARK_OUT)/$$service $(ARGS) || exit; \
+	done
+	$(BIN)/jumar regrade $(SERVICES:%=$(MCPMARK_OUT)/%)
 
 # A CI gate: make gate BASE=old-run NEW=new-run
 gate: $(READY)
