@@ -101,7 +101,7 @@ def test_bad_calls_and_the_turn_limit_are_the_agents_own(own, cli, model, monkey
         "import time; time.sleep(600)",
     ],
 )
-def test_a_broken_verifier_gives_no_score_until_it_is_mended(own, cli, model, monkeypatch, verifier):
+def test_a_broken_verifier_gives_no_score(own, cli, model, monkeypatch, verifier):
     monkeypatch.setattr(MCPMark, "limits", Limits(verifier_seconds=1 if "sleep" in verifier else 60))
     (own / NOTES / "merge/verify.py").write_text(verifier)
     result = cli(*arguments(own, "notes/merge"))
@@ -176,7 +176,7 @@ def test_nothing_is_left_after_a_budget_stop_or_an_outage(own, cli, model):
 def test_a_broken_server_is_found_before_any_model_call(own, cli, model, altered_server):
     altered_server("async function buildTree(", "async function buildTree() { throw Error('no'); } async function x(")
     result = cli(*arguments(own, "notes/merge"))
-    assert (result.code, model.requests) == (1, []) and "is broken: directory_tree" in result.err
+    assert (result.code, model.requests) == (1, []) and "does not work: directory_tree" in result.err
 
 
 def test_runs_with_different_tools_do_not_mix(own, cli, model, altered_server):

@@ -1,6 +1,5 @@
 """GitHub, Notion and the browser, up to the service's edge. A listener on loopback stands where the service would."""
 
-import json
 import os
 import shutil
 import signal
@@ -95,6 +94,18 @@ def docker(own, monkeypatch):
     return log
 
 
+@pytest.fixture
+def browser(own, monkeypatch):
+    """Chromium, able to look up no name, so that it reaches nothing but loopback."""
+    chromium = shutil.which("chromium") or pytest.skip("chromium is not on the PATH")
+    rules = "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    (script := own.parent / "browser").write_text(
+        f'#!/bin/sh\nexec "{chromium}" "--host-resolver-rules={rules}" "$@"\n'
+    )
+    script.chmod(0o755)
+    monkeypatch.setenv("PLAYWRIGHT_MCP_EXECUTABLE_PATH", str(script))
+
+
 def register(cli, folder):
     (folder / ".mcp_env").write_text("".join(f"{k}={v}\n" for k, v in (SETTINGS | {"OPENAI_API_KEY": KEY}).items()))
     (folder / "notion_state.json").write_text("{}")
@@ -136,15 +147,21 @@ def test_notions_real_server_reaches_the_edge_with_the_right_key(checkout, cli, 
     assert "'EVAL_NOTION_API_KEY': '[secret]'" in printed and "SOURCE_NOTION" not in printed and "OPENAI" not in printed
 
 
-def test_a_killed_run_still_cleans_up_after_the_real_browser_server(checkout, model, edge):
+def test_a_killed_run_still_cleans_up(checkout, model, edge, docker):
     released = threading.Event()
     model.script = lambda request: released.wait()
-    with start(*arguments("mcpmark/playwright")) as run:
+    with start(*arguments("mcpmark/github")) as run:
         asked = eventually(lambda: model.requests or run.poll() is not None, 600)
         run.send_signal(signal.SIGKILL)
         released.set()
-    assert asked and "browser_navigate" in json.dumps(model.requests[0]["tools"])
+    assert asked and model.requests
     assert eventually(lambda: edge.heard[-1][0] == "/clean-up")
+
+
+def test_a_real_browser_visits_a_page(checkout, cli, model, edge, browser):
+    model.script = following([("browser_navigate", {"url": f"{edge.address}/page"})])
+    assert outcome(cli(*arguments("mcpmark/playwright"))) == (1, 1, 0)
+    assert ("/page", None) in edge.heard
 
 
 def test_missing_credentials_stop_a_run_before_anything_is_made(checkout, cli, model, edge, docker):
@@ -157,15 +174,21 @@ def test_missing_credentials_stop_a_run_before_anything_is_made(checkout, cli, m
 @pytest.mark.parametrize(
     ("service", "host"), [("github", "api.github.com:443"), ("notion", "api.notion.com:443"), ("playwright", None)]
 )
-def test_the_real_set_up_reaches_the_edge(own, cli, model, edge, docker, monkeypatch, service, host):
+def test_the_real_set_up_reaches_the_edge(own, cli, model, edge, docker, monkeypatch, request, service, host):
     """A proxy on loopback refuses the first request. Browser tasks need no set-up, and run to their verifier."""
     for part in ("src", "tasks/utils", f"tasks/{service}"):
         shutil.copytree(Path(os.environ["MCPMARK_CHECKOUT"], part), own / part)
     register(cli, own)
-    behind_proxy = {"HTTPS_PROXY": edge.address, "https_proxy": edge.address, "NO_PROXY": "", "no_proxy": ""}
-    monkeypatch.setattr(
-        "jumar.suites.mcpmark.remote._outgoing", lambda p: Program(p.command, {**p.environment, **behind_proxy})
-    )
+    if not host:
+        request.getfixturevalue("browser")
+    behind_proxy = {
+        "HTTPS_PROXY": edge.address,
+        "https_proxy": edge.address,
+        "NO_PROXY": "127.0.0.1",
+        "no_proxy": "127.0.0.1",
+    }
+    for name, value in behind_proxy.items() if host else ():
+        monkeypatch.setenv(name, value)
     result = cli(*arguments(f"mcpmark/{service}"), "--limit", 1)
     assert outcome(result) == (1, 0, int(bool(host)))
     assert {path for path, _ in edge.heard} == ({host} if host else set())

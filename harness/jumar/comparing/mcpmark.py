@@ -1,6 +1,7 @@
 """Read MCPMark's results: an experiment, one `<model>__<service>` in it, or one `run-N` of that."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Literal
 
@@ -58,33 +59,37 @@ def run_folders(path: Path) -> list[Path]:
 
 
 def read_mcpmark(path: Path, pick: str | None) -> Run:
-    """`pick` is a model, or a `<model>__<service>`. Over several services, each task's id starts with its service."""
-    folders = run_folders(path)
-    systems = {folder.parent.name for folder in folders}
-    if pick not in systems:
-        with explained(path):
-            model = choose("model", pick, {system.rpartition("__")[0] for system in systems})
-        systems = {system for system in systems if system.rpartition("__")[0] == model}
-    else:
-        systems = {pick}
-    scores, tokens, versions, about = [], [], dict[str, str](), {}
-    for run in (folder for folder in folders if folder.parent.name in systems):
-        service = run.parent.name.rpartition("__")[2]
-        for folder in sorted(folder for folder in run.glob("*__*") if folder.is_dir()):
-            meta = _read(folder / "meta.json")
-            task = meta.jumar.task if meta and meta.jumar else folder.name.replace("__", "/", 1)
-            task = f"{service}/{task}" if len(systems) > 1 and not (meta and meta.jumar) else task
-            scores.append((task, meta.score if meta else None))
-            if meta and meta.score is not None:
-                tokens.append((task, meta.token_usage.total_tokens if meta.token_usage else None))
-                about["model"] = meta.model_name
-            for name, version in meta.jumar.versions.items() if meta and meta.jumar else ():
-                if name != "suite" and versions.setdefault(name, version) != version:
-                    raise BadInput(f"{path}: its results differ in {name}")
-    counted = tally(scores)
-    runs = min(sum(folder.parent.name == system for folder in folders) for system in systems)
-    name = f"{path.name}@{pick}" if pick else path.name
-    return Run(name, counted.expecting(counted.tasks, runs), priced({"tokens": tokens}), versions=versions, about=about)
+    """`pick` is a model, or a `<model>__<service>`. An id that two services share gets the service in front."""
+    with explained(path):
+        runs = _picked(run_folders(path), pick)
+    found = []
+    for folder in (folder for run in runs for folder in sorted(run.glob("*__*")) if folder.is_dir()):
+        meta = _read(folder / "meta.json")
+        task = meta.jumar.task if meta and meta.jumar else folder.name.replace("__", "/", 1)
+        found.append((folder.parents[1].name.rpartition("__")[2], task, meta))
+    services = Counter(task for _, task in {(service, task) for service, task, _ in found})
+    results = [(f"{service}/{task}" if services[task] > 1 else task, meta) for service, task, meta in found]
+    scores = tally((task, meta.score if meta else None) for task, meta in results)
+    scored = [(task, meta) for task, meta in results if meta and meta.score is not None]
+    versions: dict[str, str] = {}
+    for name, version in (item for _, meta in scored if meta.jumar for item in meta.jumar.versions.items()):
+        if versions.setdefault(name, version) != version:
+            raise BadInput(f"{path}: its results differ in {name}")
+    return Run(
+        f"{path.name}@{pick}" if pick else path.name,
+        scores.expecting(scores.tasks, min(Counter(run.parent for run in runs).values())),
+        priced({"tokens": [(task, meta.token_usage.total_tokens) for task, meta in scored if meta.token_usage]}),
+        versions=versions,
+        about={"model": scored[0][1].model_name} if scored else {},
+    )
+
+
+def _picked(runs: list[Path], pick: str | None) -> list[Path]:
+    if named := [run for run in runs if run.parent.name == pick]:
+        return named
+    models = {run: run.parent.name.rpartition("__")[0] for run in runs}
+    model = choose("model", pick, set(models.values()))
+    return [run for run in runs if models[run] == model]
 
 
 def _read(file: Path) -> _Meta | None:

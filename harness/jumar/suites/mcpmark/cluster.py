@@ -140,7 +140,8 @@ class Cluster:
             client = self._client("pg_restore", backup) if archive else self._client("psql", "-Xq", "--file", backup)
             ran = await self.scratch.run(f"restoring {backup}", client, 3600)
             errors = re.findall(r"ERROR: +(.*)", ran.err)
-            if (harmful := [error for error in errors if not _HARMLESS.match(error)]) or (ran.code and not errors):
+            broke_off = ran.code and "errors ignored on restore" not in ran.last_words
+            if (harmful := [error for error in errors if not _HARMLESS.match(error)]) or broke_off:
                 raise JumarError(f"cannot restore {backup}: {harmful[0] if harmful else ran.last_words}")
             await self.sql("ANALYZE")
         await self._keep(image)

@@ -8,6 +8,7 @@ from typing import Any
 
 from jumar.core.errors import BadInput
 from jumar.core.need import Need
+from jumar.core.transcript import Call
 from jumar.suites.mcpmark.checkout import PACK
 from jumar.suites.mcpmark.installs import NODE, cached, node, node_package, program
 from jumar.suites.mcpmark.remote import Remote
@@ -81,14 +82,16 @@ class Playwright(Remote):
     needs: Sequence[Need] = (NODE,)
     libraries = ("playwright>=1.43",)
     optional: tuple[str, ...] = (*BROWSER, "PLAYWRIGHT_VIEWPORT_WIDTH", "PLAYWRIGHT_VIEWPORT_HEIGHT")
+    trial = (Call("browser_navigate", {"url": "about:blank"}),)  # With no browser, every task would fail.
     at_once = 1000
 
     def install(self) -> Path:
         return node_package(self.pin)
 
     def server(self, config: Mapping[str, Any]) -> Program:
+        browser = self.settings().get("PLAYWRIGHT_BROWSER", "chromium")
         viewport = f"{config.get('viewport_width', 1280)},{config.get('viewport_height', 720)}"
-        options = ["--isolated", "--browser", config.get("browser", "chromium"), "--viewport-size", viewport]
+        options = ["--isolated", "--browser", browser, "--viewport-size", viewport]
         options += ["--headless"] * bool(config.get("headless", True)) + ["--no-sandbox"] * (os.geteuid() == 0)
         return Program([node(), self.install() / "cli.js", *options])
 

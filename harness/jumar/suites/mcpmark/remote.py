@@ -28,7 +28,7 @@ from jumar.suites.mcpmark.verifier import MESSAGES, without
 # What the way out of this machine depends on, and where Docker and browsers keep their own files.
 MACHINE = re.compile(
     r"(?i:(https?|no|all)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS|GIT_SSL_CAINFO"
-    r"|HOME|DISPLAY|XDG_(CACHE_HOME|RUNTIME_DIR)|DOCKER_(HOST|CONTEXT|CONFIG)|PLAYWRIGHT_BROWSERS_PATH"
+    r"|HOME|DISPLAY|XDG_(CACHE_HOME|RUNTIME_DIR)|DOCKER_(HOST|CONTEXT|CONFIG)|PLAYWRIGHT_(BROWSERS|MCP_EXECUTABLE)_PATH"
 )
 SET_UP_SECONDS, CLEAN_UP_SECONDS = 1800, 300
 
@@ -39,6 +39,7 @@ class Remote(Service):
     optional: tuple[str, ...] = ()
     for_verifier: tuple[str, ...] = ()
     linked: tuple[str, ...] = ()  # What the checkout's code expects in its current folder.
+    trial: tuple[Call, ...] = ()  # Calls that work with no credentials.
     at_once = 1  # Most set-ups use fixed names, or clear away what they find.
 
     @abstractmethod
@@ -64,7 +65,7 @@ class Remote(Service):
 
     @asynccontextmanager
     async def rehearsal(self, scratch: Scratch) -> AsyncIterator[tuple[Program, Sequence[Call]]]:
-        yield _outgoing(self.server({})), ()
+        yield _outgoing(self.server({})), self.trial
 
     async def state(self, source: Source) -> State:
         """The service holds the state itself, so the hash is of the code that makes it."""

@@ -22,7 +22,7 @@ def write_results(ledger: Ledger, episodes: Sequence[Episode], out: Path) -> int
     """Returns the number written, which leaves out traps. Results already in `out` are never replaced."""
     tasks, openings = {task.id: task for task in ledger.all(Task)}, ledger.all(Opened)
     model = openings[-1].settings.model
-    versions = {"suite": ledger.start.suite, "suite version": ledger.start.suite_version, **suite_versions(openings)}
+    versions = {"suite version": ledger.start.suite_version, **suite_versions(openings)}
     runs: Counter[str] = Counter()
     files: dict[Path, object] = {}
     for episode in sorted(episodes, key=lambda episode: episode.slot.trial):

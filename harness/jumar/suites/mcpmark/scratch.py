@@ -16,7 +16,7 @@ import anyio
 from jumar.core.errors import JumarError
 
 INHERITED = ("PATH", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH")
-LONGEST_OUTPUT = 8000  # Bytes, from the end.
+LONGEST_OUTPUT = 2**24  # Bytes, from the end.
 
 # It waits for the end of its input, which comes when Jumar closes it or dies. Each file in `tied` holds the signal
 # that stops a process group, and the group.

@@ -85,7 +85,9 @@ class Service(ABC):
         ):
             for call in calls:
                 if failed(result := await server.call(call, 60)):
-                    raise JumarError(f"{self.pin} is broken: {call.name} gave {result.text[:300]!r}")
+                    raise JumarError(
+                        f"{self.pin} in {self.install()} does not work: {call.name} gave {result.text[:300]!r}"
+                    )
         with staged(tried) as staging:
             (staging / TOOLS).write_text(json.dumps(server.tools, default=vars), encoding="utf-8")
 

@@ -11,14 +11,14 @@ from jumar.suites.mcpmark.scratch import Program, Ran, Scratch
 
 VERDICT, MESSAGES = "verifier", "messages.json"
 _COMPLAINT = re.compile(r"[❌✗]|\bFAIL|^[\w.]*Error\b")
-LONGEST_REASON = 500
+LONGEST_REASON, LONGEST_KEPT = 500, 8000
 
 
 async def verify(
     scratch: Scratch, script: Path, program: Program, seconds: float, secrets: Sequence[str]
 ) -> dict[str, Any]:
     ran = await scratch.run(script.name, program, seconds)
-    ran = Ran(ran.code, without(secrets, ran.out), without(secrets, ran.err))
+    ran = Ran(ran.code, *(without(secrets, text)[-LONGEST_KEPT:] for text in (ran.out, ran.err)))
     if ran.code < 0:
         raise JumarError(f"{script.name} was killed by signal {-ran.code}")
     if ran.code and _crashed_on_import(script, ran):
