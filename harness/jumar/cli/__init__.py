@@ -1,5 +1,7 @@
 """The command line: parse and print. Each command imports what it needs when it runs, so that help is quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -37,6 +39,9 @@ app.add_typer(setup.data, name="data")
 
 
 def main() -> None:
+    # Scanning what imports leave behind, as they run and again at exit, is over a quarter of a short run.
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
     try:
         app()
     except JumarError as error:
