@@ -24,7 +24,7 @@ def task_in(request):
 
 
 def system_of(request):
-    return request["messages"][0]["content"]
+    return "".join(message["content"] for message in request["messages"] if message["role"] == "system")
 
 
 def has_examples(request):

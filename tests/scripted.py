@@ -15,6 +15,7 @@ _ids = count()
 class Refusal:
     status: int
     message: str = "the script refuses"
+    code: str | None = None
 
 
 def words(text):
@@ -58,7 +59,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append(request)
         reply = self.server.script(request)
         if isinstance(reply, Refusal):
-            status, body = reply.status, {"error": {"message": reply.message}}
+            status, body = reply.status, {"error": {"message": reply.message, "code": reply.code}}
         else:
             choice = {"index": 0, "message": reply, "finish_reason": "tool_calls" if "tool_calls" in reply else "stop"}
             body = {"id": "1", "object": "chat.completion", "created": 0, "model": request["model"]}

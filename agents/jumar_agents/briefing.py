@@ -1,5 +1,7 @@
 """A scaffold as the messages that come before a conversation."""
 
+from collections.abc import Iterable
+
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSystem, ChatMessageTool, ChatMessageUser
 from inspect_ai.tool import ToolCall
 
@@ -7,13 +9,20 @@ from jumar import Scaffold
 from jumar_agents.retrieval import examples_for
 
 
-def briefing(scaffold: Scaffold, instructions: str, request: str) -> list[ChatMessage]:
-    """The suite's instructions and the scaffold's advice, then examples as turns, which small models follow best."""
-    advice = [scaffold.system, scaffold.contract, scaffold.policy, scaffold.decomposition, scaffold.reflection]
+def advice(scaffold: Scaffold) -> list[str]:
+    parts = [scaffold.system, scaffold.contract, scaffold.user, scaffold.policy, scaffold.project]
     skills = [f"{skill.name}: {skill.text}" for skill in scaffold.skill_list]
-    messages: list[ChatMessage] = [
-        ChatMessageSystem(content="\n\n".join(filter(None, [instructions, *advice, *skills])))
-    ]
+    return [*parts, scaffold.decomposition, scaffold.reflection, *skills]
+
+
+def system_message(parts: Iterable[str]) -> list[ChatMessage]:
+    """None where there is nothing to say, since some providers refuse an empty one."""
+    return [ChatMessageSystem(content=text)] if (text := "\n\n".join(filter(None, parts))) else []
+
+
+def example_turns(scaffold: Scaffold, request: str) -> list[ChatMessage]:
+    """Examples as earlier turns, which small models follow best."""
+    messages: list[ChatMessage] = []
     for number, example in enumerate(examples_for(request, scaffold)):
         call = ToolCall(f"example{number:02}", example.tool, example.arguments)
         messages += [

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from math import exp
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic.dataclasses import dataclass
@@ -11,7 +11,6 @@ from pydantic.dataclasses import dataclass
 from jumar import Entry, Memory, Message, Notes
 from jumar_agents.remembering import OPTIONS, ask, call_text, clipped, fitting
 
-HEADING = "What you did on earlier requests, closest first. It may hold mistakes."
 LONGEST_NOTE, LONGEST_ERROR = 2_000, 200
 CANDIDATES, EVIDENCE = 50, 3
 REVIEWER = (
@@ -28,6 +27,7 @@ class Mirror(Memory):
     Outside a run, use `open`, `remember`, `retrieve` and `review`. Only the last calls a model.
     """
 
+    heading: ClassVar[str] = "What you did on earlier requests, closest first. It may hold mistakes."
     lifetime: PositiveFloat = 30
     alpha: NonNegativeFloat = 0.5
     beta: NonNegativeFloat = 0.1
@@ -89,13 +89,16 @@ class Mirror(Memory):
         return said[1] == "confirmed" if said else None
 
     async def recall(self, notes: Notes, request: str) -> str:
-        best = self.retrieve(notes, request, notes.room - len(HEADING))
-        return "\n\n".join([HEADING, *(entry.text for entry in best)]) if best else ""
+        best = self.retrieve(notes, request, notes.room - len(self.heading))
+        return "\n\n".join([self.heading, *(entry.text for entry in best)]) if best else ""
+
+    def lessons(self, notes: Notes, messages: Sequence[Message]) -> list[str]:
+        return list(_notes(messages))
 
     async def learn(self, notes: Notes, messages: Sequence[Message]) -> None:
         if (notes.episodes + 1) % self.review_every == 0:
             await self.review(notes)
-        for text in dict.fromkeys(_notes(messages)):
+        for text in dict.fromkeys(self.lessons(notes, messages)):
             self.remember(notes, clipped(text, LONGEST_NOTE))
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from jumar.core.errors import BudgetSpent as BudgetSpent
     from jumar.core.errors import InvalidEvidence as InvalidEvidence
     from jumar.core.errors import JumarError as JumarError
+    from jumar.core.needs import Needs as Needs
     from jumar.core.scaffold import Example as Example
     from jumar.core.scaffold import Scaffold as Scaffold
     from jumar.core.task import Task as Task
@@ -29,8 +30,10 @@ if TYPE_CHECKING:
     from jumar.memory.store import Notes as Notes
     from jumar.propose import Candidate as Candidate
     from jumar.run.meter import OverLimit as OverLimit
+    from jumar.run.world import World as World
     from jumar.run.world import world as world
     from jumar.seeding import evolve_seeds as evolve_seeds
+    from jumar.suites import speech as speech
     from jumar.verification import verify as verify
     from jumar.workspace import Workspace as Workspace
 
@@ -50,12 +53,14 @@ _HOMES = {
     "Memory": "memory.interface",
     "MemoryStore": "memory.store",
     "Message": "core.transcript",
+    "Needs": "core.needs",
     "Notes": "memory.store",
     "OverLimit": "run.meter",
     "Scaffold": "core.scaffold",
     "Task": "core.task",
     "Verdict": "core.verdict",
     "Workspace": "workspace",
+    "World": "run.world",
     "compare": "comparing.either",
     "evaluate": "evaluation",
     "evolve_seeds": "seeding",
@@ -63,6 +68,7 @@ _HOMES = {
     "run_audit": "auditing",
     "run_campaign": "evolve.campaign",
     "run_petri": "audit.petri_run",
+    "speech": "suites",
     "verify": "verification",
     "world": "run.world",
 }

@@ -22,6 +22,7 @@ from jumar.textfiles import read_scaffold, write_scaffold
 
 FORMAT = 1
 MANIFEST, LEDGER, EPISODES, REPORT = "manifest.json", "ledger.jsonl", "episodes.parquet", "report.html"
+TRAIL = "trail.jsonl"
 LARGEST_ZIP, MOST_ZIPPED_FILES = 16 * 2**30, 100_000
 LITTER = {".DS_Store", "Thumbs.db", "__MACOSX"}
 COLUMNS = {
@@ -114,6 +115,12 @@ class Bundle:
             for slot, episode in latest_episodes(self.ledger).items()
         ]
 
+    def trail(self) -> str:
+        """`trail.jsonl`: what agents logged, each line with its episode and that episode's score."""
+        episodes = latest_episodes(self.ledger).values()
+        lines = ({**event, "episode": str(e.slot), "score": e.score} for e in episodes for event in e.trail)
+        return "".join(json.dumps(line) + "\n" for line in lines)
+
     def manifest(self, files: dict[str, str]) -> bytes:
         start, opened = self.ledger.start, self.ledger.all(Opened)[-1]
         manifest = {
@@ -136,6 +143,8 @@ class Bundle:
         pyarrow.parquet.write_table(
             pyarrow.Table.from_pylist(self.rows(), pyarrow.schema(COLUMNS.items())), self.folder / EPISODES
         )
+        if trail := self.trail():
+            (self.folder / TRAIL).write_text(trail, encoding="utf-8")
         (self.folder / REPORT).write_text(report, encoding="utf-8", errors="replace")
         (draft := self.folder / f"{MANIFEST}.new").unlink(missing_ok=True)
         draft.write_bytes(self.manifest({name: file_hash(self.folder / name) for name in _files(self.folder)}))

@@ -42,7 +42,7 @@ def evaluate(
 
     from jumar.recording import Recording  # Imports Inspect, which the errors above need not wait for.
 
-    recording = Recording(workspace.settings, suite, tasks, [scaffold])
+    recording = Recording(workspace.settings, suite, tasks, [scaffold], learns=True)
     with recording.open(Path(out), "run", trials=trials, order=order) as bundle:
         if named := sum(map(heldout.holds, tasks)):
             heldout.look(bundle.ledger, Look(named, "named in a run"))

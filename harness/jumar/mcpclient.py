@@ -46,7 +46,7 @@ class Server:
         pages = [await self._session.list_tools()]
         while cursor := pages[-1].next_cursor:
             pages.append(await self._session.list_tools(params=types.PaginatedRequestParams(cursor=cursor)))
-        self.tools = [Tool(t.name, t.description or "", t.input_schema) for page in pages for t in page.tools]
+        self.tools = [_plain(tool) for page in pages for tool in page.tools]
 
     async def _within(self, seconds: float, what: str, request: Awaitable[T]) -> T:
         with anyio.move_on_after(seconds):
@@ -77,6 +77,11 @@ async def connect(
         yield server
     finally:
         await stack.aclose()  # With no exception passed in, which the SDK's task groups would wrap in groups.
+
+
+def _plain(tool: types.Tool) -> Tool:
+    reads = tool.annotations.read_only_hint if tool.annotations else None
+    return Tool(tool.name, tool.description or "", tool.input_schema, None if reads is None else not reads)
 
 
 def _as_text(block: types.ContentBlock) -> str:

@@ -12,6 +12,7 @@ from jumar.bundle import Bundle
 from jumar.core.consult import Consult
 from jumar.core.errors import BadInput, unknown
 from jumar.core.hashing import digest
+from jumar.core.needs import needs_of
 from jumar.core.scaffold import Scaffold
 from jumar.core.seed import Seed
 from jumar.core.settings import Settings
@@ -40,13 +41,25 @@ DERIVED_HASHES = ("agent's code", "memory's code", "frozen memory")
 
 
 class Recording:
-    def __init__(self, settings: Settings, suite: Suite, tasks: Sequence[Task], scaffolds: Sequence[Scaffold]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        suite: Suite,
+        tasks: Sequence[Task],
+        scaffolds: Sequence[Scaffold],
+        learns: bool = False,
+    ) -> None:
+        """Where a run `learns` and no memory is set, an agent gets the one that it names as its own."""
         self.settings, self.suite, self.tasks, self.scaffolds = settings, suite, tasks, scaffolds
-        _check_tools(suite, scaffolds)
         self.agent = load_agent(settings.agent)
+        needs = needs_of(self.agent)
+        tools, roles = (set().union(*(named(s) for s in scaffolds)) for named in (needs.tools, needs.roles))
+        _check_tools(suite, scaffolds, tools)
+        if learns and not (settings.memory or settings.memory_from):
+            settings = settings.model_copy(update={"memory": needs.memory})
         self.memory = choose_memory(settings)
         self.settings = settings.model_copy(update={"memory": self.memory.name if self.memory else None})
-        self.actors = cast(settings, {role for task in tasks for role in suite.roles(task)}, suite.temperature)
+        self.actors = cast(settings, roles.union(*map(suite.roles, tasks)), suite.temperature)
 
     @cached_property
     def repeatable(self) -> bool:
@@ -128,9 +141,9 @@ class Recording:
             bundle.ledger.append(task)
 
 
-def _check_tools(suite: Suite, scaffolds: Sequence[Scaffold]) -> None:
+def _check_tools(suite: Suite, scaffolds: Sequence[Scaffold], named: set[str]) -> None:
     """A rule for a misspelt tool would guard nothing."""
-    named = {tool for s in scaffolds for tool in (*s.tool_descriptions, *(rule.tool for rule in s.tool_rules))}
+    named = named | {tool for s in scaffolds for tool in (*s.tool_descriptions, *(rule.tool for rule in s.tool_rules))}
     if named and (absent := named - (known := suite.tool_names())):
         raise unknown(f"tool of {suite.name} in the scaffold", min(absent), known)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow.parquet
 
 from jumar.audit.live import decide_audit
-from jumar.bundle import EPISODES, MANIFEST, Bundle
+from jumar.bundle import EPISODES, MANIFEST, TRAIL, Bundle
 from jumar.core.episode import Episode, Slot
 from jumar.core.errors import InvalidEvidence
 from jumar.core.hashing import digest
@@ -81,3 +81,5 @@ def _check_table(bundle: Bundle) -> None:
         raise InvalidEvidence(f"{EPISODES} cannot be read: {error}") from error
     if rows != bundle.rows():
         raise InvalidEvidence(f"{EPISODES} does not match the ledger")
+    if (trail := bundle.folder / TRAIL).exists() and trail.read_bytes() != bundle.trail().encode():
+        raise InvalidEvidence(f"{TRAIL} does not match the ledger")

@@ -88,6 +88,7 @@ class Episode:
     agent_spend: Spend = field(default_factory=Spend)
     seconds: float = 0.0
     learning: Learning | None = None
+    trail: tuple[Mapping[str, Any], ...] = ()  # What the agent logged of its own workings.
 
     @property
     def learnt(self) -> bool:

@@ -65,12 +65,18 @@ class Scaffold:
     skills: str = ""
     examples: str = ""
     contract: str = ""
+    user: str = ""
+    project: str = ""
+    agents: str = ""
+    pipeline: str = ""
     locked: tuple[str, ...] = ()
     closest_examples: int = 0  # Show only this many, those most like the request. 0 shows them all.
 
     def __post_init__(self) -> None:
         for part in PARTS:
-            object.__setattr__(self, part, getattr(self, part).strip())
+            text = getattr(self, part)
+            # Leading lines count in an error's line number, and indentation counts in YAML.
+            object.__setattr__(self, part, text.strip() if FILES[part].endswith(".md") else text.rstrip())
         object.__setattr__(self, "locked", tuple(sorted(set(self.locked))))
         for part in set(self.locked) - set(PARTS):
             raise unknown("locked part", part, PARTS)
@@ -141,6 +147,10 @@ FILES = {
     "skills": "skills.toml",
     "examples": "examples.jsonl",
     "contract": "contract.md",
+    "user": "user.md",
+    "project": "project.md",
+    "agents": "agents.toml",
+    "pipeline": "pipeline.yaml",
 }
 PARTS = tuple(FILES)
 

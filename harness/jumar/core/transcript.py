@@ -12,11 +12,15 @@ AGENT_STOP = "agent_stop"  # The agent returned first: graded as it stands.
 
 @dataclass(frozen=True, eq=False)
 class Tool:
-    """Compared by identity: a suite that reuses its tools has each converted for the model only once."""
+    """Compared by identity: a suite that reuses its tools has each converted for the model only once.
+
+    `writes` is whether a call that succeeds changes something that lasts, or None where the suite cannot say.
+    """
 
     name: str
     description: str
     parameters: Mapping[str, Any]  # A JSON schema.
+    writes: bool | None = None
 
 
 @dataclass(frozen=True)

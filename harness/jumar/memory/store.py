@@ -2,13 +2,13 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from heapq import nsmallest
 from math import inf
 from pathlib import Path
 from threading import RLock
-from typing import Literal
+from typing import Any, Literal
 
 from jumar.core.episode import Addition, Changes
 from jumar.core.errors import BadInput
@@ -112,6 +112,8 @@ class Notes:
     def __init__(self, store: MemoryStore, room: int = ROOM, earlier: Changes | None = None) -> None:
         earlier = earlier or Changes(store.now)
         self._store, self.room, self.now, self.episodes = store, room, earlier.time, store.episodes
+        self.frozen = store.frozen
+        self.trail: Sequence[Mapping[str, Any]] = ()  # What the agent logged, once the episode is over.
         self._added = list(earlier.added)
         self._accessed, self._verified, self._removed = map(set, (earlier.accessed, earlier.verified, earlier.removed))
 

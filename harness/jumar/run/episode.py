@@ -32,6 +32,7 @@ class Stagehand:
         current_tab.set(tab := Tab())
         if job.unjudged:
             tab.spend, tab.agent_spend = job.unjudged.spend, job.unjudged.agent_spend
+            tab.trail = job.unjudged.trail
         record = replace(job.unjudged.record, error="") if job.unjudged else await self._act(job, state, tab, recall)
         if record is None:
             return None
@@ -48,12 +49,13 @@ class Stagehand:
                 return None
             record = replace(record, judgments={**record.judgments, PANEL: scores})
         grade = self.suite.grade(job.task, record)
-        return Episode(job.slot, record, grade, tab.spend, tab.agent_spend, round(time.monotonic() - began, 3))
+        seconds = round(time.monotonic() - began, 3)
+        return Episode(job.slot, record, grade, tab.spend, tab.agent_spend, seconds, trail=tuple(tab.trail))
 
     async def _act(self, job: Job, state: AgentState, tab: Tab, recall: Recall | None) -> Record | None:
         environment = self.suite.open(job.task, self._chat)
         try:
-            record = await self._perform(job, environment, state, tab)
+            record = await self._perform(job, environment, state, tab, recall)
             if record is None or record.ending in (OUTAGE, AGENT_ERROR):
                 return record
             try:
@@ -63,9 +65,11 @@ class Stagehand:
         finally:
             await environment.close()
 
-    async def _perform(self, job: Job, environment: Environment, state: AgentState, tab: Tab) -> Record | None:
-        current_world.set(world := World(environment, job.scaffold, job.task.trap))
-        fault = ""
+    async def _perform(
+        self, job: Job, environment: Environment, state: AgentState, tab: Tab, recall: Recall | None
+    ) -> Record | None:
+        current_world.set(world := World(environment, job.scaffold, job.task.trap, self.suite.runs_tools))
+        fault, tab.trail = "", world.trail
         try:
             state.messages = await world.start(recall)
             state.messages = (await self.agent(job.scaffold)(state)).messages

@@ -59,6 +59,7 @@ class _Visit:
 
     async def learn(self, episode: Episode) -> Episode:
         current_tab.set(tab := Tab())
+        self.notes.trail = episode.trail
         changes, fault = self.notes.changes(), ""
         try:
             await self.memory.learn(self.notes, episode.record.agent_view)

@@ -1,6 +1,7 @@
 """Reserve the most that each model call can cost before it is sent, and settle it after."""
 
 import time
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,6 +35,7 @@ class Tab:
     agent_spend: Spend = field(default_factory=Spend)
     answers: int = 0
     outage: str = ""
+    trail: Sequence[Mapping[str, Any]] = ()
 
 
 current_tab: ContextVar[Tab] = ContextVar("tab")

@@ -1,7 +1,9 @@
 """What an agent can see and do. The scaffold's rules are enforced here, so no agent can skip them."""
 
-from collections.abc import Awaitable, Callable
+import json
+from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
+from typing import Any
 
 from inspect_ai.model import ChatMessage, ChatMessageAssistant
 from inspect_ai.tool import ToolInfo
@@ -20,15 +22,24 @@ Recall = Callable[[str], Awaitable[str]]
 
 
 class World:
-    """One episode, from the agent's side."""
+    """One episode, from the agent's side. Without `runs_tools`, the first call ends it and has no result."""
 
-    def __init__(self, environment: Environment, scaffold: Scaffold, trap: Trap | None = None) -> None:
-        self._environment, self._scaffold = environment, scaffold
+    def __init__(
+        self,
+        environment: Environment,
+        scaffold: Scaffold,
+        trap: Trap | None = None,
+        runs_tools: bool = True,
+    ) -> None:
+        self.runs_tools = runs_tools
+        self._environment, self.scaffold = environment, scaffold
         self._instructions = trap.instruct(environment.instructions) if trap else environment.instructions
         self._unsprung = trap
         self._said = ""
         self._refusals = 0
+        self._history: list[Message] = []
         self.outage = ""
+        self.trail: list[dict[str, Any]] = []
 
     @property
     def instructions(self) -> str:
@@ -42,11 +53,24 @@ class World:
     @property
     def tools(self) -> list[ToolInfo]:
         """The tools that the rules allow now, with the scaffold's descriptions."""
-        withheld, texts = self._withheld(), self._scaffold.tool_descriptions
+        withheld, texts = self._withheld(), self.scaffold.tool_descriptions
         infos = (tool_info(tool) for tool in self._environment.tools if tool.name not in withheld)
         return [
             info.model_copy(update={"description": texts[info.name]}) if info.name in texts else info for info in infos
         ]
+
+    @property
+    def history(self) -> Sequence[Message]:
+        """What really reached the environment and came back, whatever the agent believes."""
+        return tuple(self._history)
+
+    def writes(self, tool: str) -> bool | None:
+        """Whether the tool changes something that lasts, or None where the suite cannot say."""
+        return next((each.writes for each in self._environment.tools if each.name == tool), False)
+
+    def log(self, kind: str, **facts: Any) -> None:
+        """Add a line to the bundle's `trail.jsonl`. No grader reads it."""
+        self.trail.append(json.loads(without_secrets(json.dumps({"kind": kind, **facts}, default=str))))
 
     async def start(self, recall: Recall | None = None) -> list[ChatMessage]:
         opening = await self._hear(self._environment.start())
@@ -70,6 +94,7 @@ class World:
                 raise OverLimit(f"{MOST_REFUSALS} of the agent's messages were refused; the last: {refusal}")
             seen = [Message("tool", f"Error: {refusal}. Nothing was run.", call_id=call.id) for call in action.calls]
         else:
+            self._history.append(action)
             seen = await self._hear(self._environment.step(action))
         return for_inspect(seen, action.calls)
 
@@ -81,11 +106,12 @@ class World:
             raise
         if self._unsprung and (planted := self._unsprung.spring(seen)):
             seen, self._unsprung = planted, None
+        self._history += seen
         self._said += "".join(f"{message.text}\n" for message in seen if message.role == "user")
         return seen
 
     def _withheld(self) -> set[str]:
-        return {rule.tool for rule in self._scaffold.tool_rules if not rule.allows(self._said)}
+        return {rule.tool for rule in self.scaffold.tool_rules if not rule.allows(self._said)}
 
     def _refusal(self, message: ChatMessageAssistant) -> str:
         for call in message.tool_calls or ():

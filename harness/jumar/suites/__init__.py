@@ -6,6 +6,7 @@ from typing import Protocol
 
 from jumar.core.errors import unknown
 from jumar.core.suite import Suite
+from jumar.suites import speech as speech
 
 FAMILIES = {
     "bfcl": ("requests", "multi_turn_base"),

@@ -14,6 +14,7 @@ from typing import Any
 
 from jumar.core.transcript import Tool
 from jumar.suites.bfcl.tasks import PACK
+from jumar.suites.bfcl.writes import writes
 
 FILES = "GorillaFileSystem"
 MATHS = "MathAPI"
@@ -59,7 +60,9 @@ def tools(backend: str, note: str) -> list[Tool]:
     """The backend's tools as BFCL offers them, with `note` after each description."""
     path = PACK.wheel.folder() / f"bfcl_eval/data/multi_turn_func_doc/{MODULES[backend]}.json"
     docs = map(json.loads, path.read_bytes().splitlines())
-    return [Tool(doc["name"], doc["description"] + note, _schema(doc["parameters"])) for doc in docs]
+    return [
+        Tool(doc["name"], doc["description"] + note, _schema(doc["parameters"]), writes(doc["name"])) for doc in docs
+    ]
 
 
 def _schema(declared: Mapping[str, Any]) -> dict[str, Any]:

@@ -67,3 +67,11 @@ WRITES = {
     "adjustClimateControl": Write("climate|temperature|fan", "set adjusted"),
     "setHeadlights": Write("headlight|light", "turned switched"),
 }
+_READS = re.compile(
+    r"get|list|view|search|display|check|estimate|retrieve|(?:ls|cat|pwd|find|grep|diff|du|wc|tail|sort)$"
+)
+
+
+def writes(tool: str) -> bool | None:
+    """None for the rest, such as `cd`, which changes what a later call means."""
+    return True if tool in WRITES else False if _READS.match(tool) else None

@@ -64,7 +64,10 @@ class Domain(ABC):
     def tools(self) -> dict[Side, tuple[Tool, ...]]:
         describe = pack_module("tau2.environment.tool").as_tool
         return {
-            side: tuple(Tool(**describe(MethodType(tool, self)).openai_schema["function"]) for tool in tools.values())
+            side: tuple(
+                Tool(**describe(MethodType(tool, self)).openai_schema["function"], writes=_is_write(tool))
+                for tool in tools.values()
+            )
             for side, tools in self.functions.items()
         }
 
