@@ -9,6 +9,7 @@ import jumar
 from crossep_support import BASE, suite_and_tasks
 from jumar.suites.bfcl.scripts import answer_of, requests_of
 from jumar_agents.vsm import strategy_table
+from mcpmark_support import arguments, following, needs_node, outcome
 from requests_model import offered, system_of
 from scripted import MODEL, Refusal, calls, words
 from tau2_support import AIRLINE_RUN, Recordings, needs_shared
@@ -74,6 +75,13 @@ def test_each_agent_gets_the_recorded_reward_on_replayed_tau2_tasks(model, cli, 
     ran = cli("run", *recordings.arguments(5), "--agent", agent, "--out", "out", "--json")
     rewards = [run["reward_info"]["reward"] for run in list(recordings.runs.values())[:5]]
     assert (ran.last["passed"], ran.last["errors"]) == (sum(rewards), 0)
+
+
+@needs_node
+@pytest.mark.parametrize("agent", AGENTS[1:])
+def test_each_agent_passes_a_task_on_the_real_filesystem_server(own, model, cli, agent):
+    model.script = approving(following())
+    assert outcome(cli(*arguments("./my-tasks", "notes/archive"), "--agent", agent)) == (1, 1, 0)
 
 
 def test_geode_does_not_finish_while_a_planned_write_is_missing(model):

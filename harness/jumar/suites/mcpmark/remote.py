@@ -86,7 +86,7 @@ class Remote(Service):
         driver = _outgoing(Program([self.python, "-BP", Path(__file__).with_name("driver.py")], settings | imports))
         async with self._turns, _driven(scratch, driver, request, secrets) as answer:
             own = {name: value for name, value in settings.items() if name in self.for_verifier}
-            command = (self.python, "-B", source.folder / VERIFIER, *answer["arguments"])
+            command: list[str | Path] = [self.python, "-B", source.folder / VERIFIER, *answer["arguments"]]
             verifier = Program(command, own | imports | answer["environment"])
             yield Stage(answer["prompt"], _outgoing(self.server(answer["config"])), _outgoing(verifier), secrets)
 
