@@ -42,26 +42,27 @@ class Player:
         self._stored = {task.id for task in ledger.all(Task)}
         self._asked: Counter[tuple[str, str, str]] = Counter()
         self._given: set[Slot] = set()  # A verdict may rest on these, so even one with no score stays as it is.
+        # From the whole ledger, since a replay skips the episodes that were played only for a proposer.
         self._repeats: dict[tuple[str, str], Episode] = {}
+        self._note_repeats(self._latest.values())
 
     def play(self, stage: str, pairs: Iterable[tuple[Scaffold, Task]]) -> list[Episode]:
         """An episode for each pair. Each is fresh, unless the agent is known to repeat itself exactly."""
         jobs, slots = [], []
         for scaffold, task in pairs:
-            if repeat := self._repeats.get((scaffold.hash, task.id)):
+            self._asked[key := (stage, scaffold.hash, task.id)] += 1
+            earlier = self._latest.get(slot := Slot(*key, trial=self._asked[key]))
+            if not earlier and (repeat := self._repeats.get((scaffold.hash, task.id))):
                 slots.append(repeat.slot)
                 continue
-            self._asked[key := (stage, scaffold.hash, task.id)] += 1
-            slots.append(slot := Slot(*key, trial=self._asked[key]))
-            earlier = self._latest.get(slot)
+            slots.append(slot)
             if not earlier or (earlier.score is None and self.runner and slot not in self._given):
                 jobs.append(Job(slot, scaffold, task, self._played(slot)))
         if jobs:
             self._run(jobs)
         self._given.update(slots)
         episodes = [self._latest[slot] for slot in slots]
-        if self.ledger.start.repeatable:
-            self._repeats |= {(e.slot.scaffold, e.slot.task): e for e in episodes if e.score is not None}
+        self._note_repeats(episodes)
         return episodes
 
     def play_once(self, stage: str, pairs: Sequence[tuple[Scaffold, Task]]) -> list[Episode]:
@@ -80,6 +81,10 @@ class Player:
                     jobs.append(Job(slot, scaffold, tasks[slot.task], played, store))
         if jobs:
             self._run(jobs)
+
+    def _note_repeats(self, episodes: Iterable[Episode]) -> None:
+        if self.ledger.start.repeatable:
+            self._repeats |= {(e.slot.scaffold, e.slot.task): e for e in episodes if e.score is not None}
 
     def _played(self, slot: Slot) -> Episode | None:
         earlier = self._latest.get(slot)

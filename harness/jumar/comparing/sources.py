@@ -65,8 +65,9 @@ def _from_bundle(path: Path, pick: str | None) -> Run:
     with Bundle.read(path) as bundle, explained(path):
         ledger, start = bundle.ledger, bundle.ledger.start
     tasks, episodes, system = ledger.all(Task), list(latest_episodes(ledger).values()), start.scaffolds[0]
-    if start.command == "compare":
-        raise BadInput(f"{path} is itself a comparison; its report.html has the verdict")
+    if start.command not in ("run", "evolve"):
+        what = "itself a comparison" if start.command == "compare" else "not a run or a campaign"
+        raise BadInput(f"{path} is {what}; its report.html has its result")
     if start.command == "evolve":  # Its other episodes were chosen as it went, so only these are a fair sample.
         systems = {"start": system, "champion": Lineage(ledger).champion}
         system = systems[choose("system", pick or "champion", systems)]
