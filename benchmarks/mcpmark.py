@@ -72,8 +72,8 @@ def reference_run(python, checkout, attempts, environment, totals):
     return sum(passed[attempt["id"].replace("/", "__")] == attempt["passes"] for attempt in attempts)
 
 
-async def reference_postgres(suite, checkout, run, totals):
-    """Its `pipx run postgres-mcp` dies on import, so a `pipx` on its path starts Jumar's copy of the server."""
+async def reference_postgres(python, suite, checkout, run, totals):
+    """Its `pipx run postgres-mcp` installs a server that dies on import, so pipx is pointed at Jumar's copy."""
     service = suite.services["postgres"]
     state = await service.state(suite.sources["chinook/customer_data_migration"])
     async with scratch_space() as scratch, (cluster := Cluster(service.binaries, scratch)).copy_of(state.path):
@@ -81,12 +81,17 @@ async def reference_postgres(suite, checkout, run, totals):
         for name in ("employees", "dvdrental", "sports", "lego"):  # Or it would try to download them.
             await cluster.sql(f"CREATE DATABASE {name}", database="postgres")
         server = service._server(cluster)
-        (checkout / "pipx").write_text(
-            f"#!/bin/sh\nexport PYTHONPATH={server.environment['PYTHONPATH']}\n"
+        version = subprocess.check_output([python, "-V"], text=True).split()[1].rpartition(".")[0]
+        scripts = {
+            "pipx": f'shift; PIPX_HOME="{checkout}/.pipx" exec {python} -m pipx run --pypackages "$@"',
+            f"__pypackages__/{version}/lib/bin/postgres-mcp": f"PYTHONPATH={server.environment['PYTHONPATH']} "
             f'DATABASE_URI="{cluster.address.removesuffix(DATABASE)}${{DATABASE_URI##*/}}" '
-            f"exec {shlex.join(map(str, server.command))}\n"
-        )
-        (checkout / "pipx").chmod(0o755)
+            f"exec {shlex.join(map(str, server.command))}",
+        }
+        for name, line in scripts.items():
+            (checkout / name).parent.mkdir(parents=True, exist_ok=True)
+            (checkout / name).write_text(f"#!/bin/sh\n{line}\n")
+            (checkout / name).chmod(0o755)
         postmaster = psutil.Process(int((cluster.folder / "postmaster.pid").read_text().split()[0]))
         before = sum(postmaster.cpu_times()[:4])
         right = run(cluster.environment | {"PATH": f"{checkout}:{os.environ['PATH']}"})
@@ -107,7 +112,7 @@ def reference(options, suite, attempts, model, folder, totals):
         return reference_run(options.reference, checkout, attempts, environment | more, totals)
 
     if suite.service == "postgres":
-        return anyio.run(reference_postgres, suite, checkout, run, totals)
+        return anyio.run(reference_postgres, options.reference, suite, checkout, run, totals)
     # So that its `npx` finds the pinned server, and asks no registry.
     (checkout / "node_modules").symlink_to(suite.services["filesystem"].install().parents[1])
     return run({"npm_config_offline": "true"})
@@ -122,6 +127,12 @@ def slow_model(attempts, model, work):
     print(f"At {SLOW_TURN} s a turn: eight tasks at once {together.seconds:.1f} s, the slowest {alone.seconds:.1f} s")
 
 
+def report(name, count, totals, right):
+    floor = totals["servers and verifiers"]
+    sides = [f"{side} {right[side]} right, overhead {(totals[side] - floor) / count:.2f} s" for side in right]
+    print(f"{name}: {count} tasks at {floor / count:.2f} s of their own; {'; '.join(sides)}", flush=True)
+
+
 def main(options, work):
     (work / "cache/jumar").mkdir(parents=True)  # So that the user's own checkout stays the installed one.
     for name in ("servers", "packs"):
@@ -134,21 +145,20 @@ def main(options, work):
     groups = defaultdict(lambda: defaultdict(list))
     for attempt in attempts:
         groups[attempt["service"]][attempt["variant"]].append(attempt)
+    all_totals, all_right = Counter(), Counter()
     for service, variants in groups.items():
         (suite := load_suite(f"mcpmark/{service}")).prepare(suite.tasks())
-        totals, right, count = Counter(), Counter(), sum(map(len, variants.values()))
         for variant, group in variants.items():
-            totals["Jumar"] += jumar_run(group, out := work / f"{service}-{variant}").cpu
-            scores = {attempt.task.id: grade.score for attempt, grade in regrade(out)[1]}
-            right["Jumar"] += sum(scores[attempt["id"]] == attempt["passes"] for attempt in group)
+            totals = Counter(Jumar=jumar_run(group, out := work / f"{service}-{variant}").cpu)
+            scores = {attempt.task.id: grade.score for attempt, grade in regrade(out)[0][1]}
+            right = Counter(Jumar=sum(scores[attempt["id"]] == attempt["passes"] for attempt in group))
             anyio.run(bare, suite, group, totals)
             if options.reference:
-                right["MCPMark"] += reference(options, suite, group, model, out.with_suffix(".reference"), totals)
-        floor = totals["servers and verifiers"]
-        print(f"{service}: servers and verifiers take {floor / count:.2f} s of CPU a task")
-        for side in right:
-            overhead = (totals[side] - floor) / count
-            print(f"  {side}: {right[side]} of {count} verdicts right, overhead {overhead:.2f} s a task", flush=True)
+                right["MCPMark"] = reference(options, suite, group, model, out.with_suffix(".reference"), totals)
+            report(f"{service}, {variant}", len(group), totals, right)
+            all_totals.update(totals)
+            all_right.update(right)
+    report("all", len(attempts), all_totals, all_right)
     slow_model(attempts, model, work)
 
 

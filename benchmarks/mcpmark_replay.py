@@ -1,5 +1,6 @@
 """Recorded MCPMark attempts, a loopback model that repeats them, and a checkout that holds their start states."""
 
+import compileall
 import gzip
 import json
 import re
@@ -29,6 +30,7 @@ def furnish(checkout: Path, data: Path, attempts: list[dict], target: Path) -> P
     """A copy of the checkout with only these attempts' tasks, and their states where MCPMark keeps them."""
     shutil.copytree(checkout / "src", target / "src")
     shutil.copy(checkout / "pipeline.py", target)
+    compileall.compile_dir(target / "src", quiet=1)
     for task in {attempt["task"] for attempt in attempts}:
         shutil.copytree(checkout / "tasks" / task, target / "tasks" / task)
     for state in {attempt["state"] for attempt in attempts if attempt["service"] == "filesystem"}:
