@@ -1,19 +1,22 @@
 """Text files that people edit, and scaffolds on disk."""
 
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import tomli_w
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, ValidationError
 
 from jumar.core.errors import BadInput, unknown
 from jumar.core.scaffold import FILES, Scaffold
-from jumar.core.strict import Strict, explained
+from jumar.core.strict import Strict, explained, first_problem
 
 LARGEST = 4 * 2**20
 HEADER = "scaffold.toml"
+Shape = TypeVar("Shape", bound=Strict)
 
 
 class _Header(Strict):
@@ -28,9 +31,35 @@ def read_text(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig")
 
 
+def read_toml(path: Path, shape: type[Shape]) -> Shape:
+    """A wrong key or value is named with its line."""
+    with explained(path):
+        values = tomllib.loads(text := read_text(path))
+    try:
+        return shape.model_validate(values)
+    except ValidationError as error:
+        line = _line_of(first_problem(error)["loc"], text.split("\n"))
+        with explained(f"{path}, line {line}" if line else path):
+            raise
+
+
+def _line_of(keys: Sequence[int | str], lines: list[str]) -> int | None:
+    """The first line by which the most of `keys` exist. TOML's parsers keep no positions."""
+    best, deepest = None, 0
+    naming = (n for n, line in enumerate(lines, 1) if any(str(key) in line for key in keys))
+    for number in islice(naming, 100):
+        depth = 0
+        with suppress(ValueError, LookupError, TypeError):
+            found: Any = tomllib.loads("\n".join(lines[:number]))
+            for key in keys:
+                found, depth = found[key], depth + 1
+        if depth > deepest:
+            best, deepest = number, depth
+    return best
+
+
 def read_scaffold(folder: Path) -> Scaffold:
-    with explained(folder / HEADER):
-        header = _Header.model_validate(tomllib.loads(read_text(folder / HEADER)))
+    header = read_toml(folder / HEADER, _Header)
     part_in, parts = {file: part for part, file in FILES.items()}, {}
     for path in visible(folder.iterdir()):
         with explained(path):

@@ -1,7 +1,6 @@
 """The folder that holds `jumar.toml`, with its scaffolds, seeds and held-out locks."""
 
 import shutil
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from jumar.core.errors import BadInput, unknown
 from jumar.core.scaffold import Scaffold
 from jumar.core.settings import Settings
 from jumar.core.strict import explained
-from jumar.textfiles import HEADER, read_scaffold, read_text
+from jumar.textfiles import HEADER, read_scaffold, read_toml
 
 SETTINGS = "jumar.toml"
 _WHEEL_COPY = Path(__file__).parents[1] / "jumar_starter"
@@ -31,13 +30,16 @@ class Workspace:
         start = (start or Path.cwd()).resolve()
         own = next((folder for folder in (start, *start.parents) if (folder / SETTINGS).is_file()), None)
         root = own or STARTER
-        with explained(root / SETTINGS):
-            values = Settings.model_validate(tomllib.loads(read_text(root / SETTINGS))).model_dump()
+        values = read_toml(root / SETTINGS, Settings).model_dump()
         for key, value in overrides.items():
             if value is not None:
                 values[key] = values.get(key, {}) | value if isinstance(value, dict) else value
         with explained("options"):
             return cls(root, Settings.model_validate(values), writable=own is not None)
+
+    def path(self, name: str) -> str:
+        """A file that an option or jumar.toml names: from the current folder, or else from the workspace's."""
+        return str(self.root / name) if not Path(name).exists() and (self.root / name).is_file() else name
 
     def scaffold(self, name: str | None = None) -> Scaffold:
         """The scaffold with this name under `scaffolds/`, or at this path. By default, the configured one."""

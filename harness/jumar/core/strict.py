@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
 
 from jumar.core.errors import BadInput
 
@@ -12,14 +13,18 @@ class Strict(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
+def first_problem(error: ValidationError) -> ErrorDetails:
+    """A misspelt key also shows as a missing one, and the spelling is the cause."""
+    return min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+
+
 @contextmanager
 def explained(where: object) -> Iterator[None]:
     """Turn a failure to read or parse into a BadInput that starts with `where`."""
     try:
         yield
     except ValidationError as error:
-        # A misspelt key also shows as a missing one, and the spelling is the cause.
-        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        first = first_problem(error)
         key = ".".join(map(str, first["loc"]))
         cause = f"unknown key {key!r}" if first["type"] == "extra_forbidden" else f"{key}: {first['msg']}".lstrip(": ")
         raise BadInput(f"{where}: {cause}") from error
