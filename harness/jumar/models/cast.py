@@ -1,12 +1,9 @@
 """Turn the settings into a model for each role, refusing whatever is wrong before anything is spent."""
 
-import ipaddress
-import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
 from dotenv import find_dotenv, load_dotenv
 from inspect_ai.model import GenerateConfig, Model, get_model
@@ -14,8 +11,10 @@ from inspect_ai.model import GenerateConfig, Model, get_model
 import jumar.models.register  # noqa: F401  Spares Inspect a scan of every installed entry point.
 from jumar.core.budget import Budget
 from jumar.core.errors import BadInput, unknown
+from jumar.core.redaction import without_secrets as without_secrets
 from jumar.core.settings import AGENT, ROLES, Settings
 from jumar.core.strict import explained
+from jumar.models.addresses import is_loopback
 from jumar.models.embedded import weights
 from jumar.models.prices import FREE, Tariff, listed_tariff
 
@@ -76,7 +75,12 @@ def _actor(role: str, name: str, config: GenerateConfig, settings: Settings) -> 
     except Exception as error:  # Each provider has its own way to say that it cannot start.
         cause = re.sub(r"\[/?(bold|blue)]", "", without_secrets(str(error)))
         raise BadInput(f"model {name!r}: {cause}") from error
-    local = name.partition("/")[0] in IN_PROCESS or _is_loopback(model.api._client_endpoint())
+    return admit(role, name, model, settings)
+
+
+def admit(role: str, name: str, model: Model, settings: Settings) -> Actor:
+    """The rule for every model, whoever made it: outside this machine it needs a budget that can be counted."""
+    local = name.partition("/")[0] in IN_PROCESS or is_loopback(model.api._client_endpoint())
     budget = Budget(**dict(settings.budget))
     if not (local or budget.stated):
         raise BadInput(f"{name} runs outside this machine, so state a budget first, such as --budget usd=5")
@@ -103,19 +107,3 @@ def _config(role: str, name: str, settings: Settings, temperature: float | None)
     }
     with explained(f"[sampling.{role}]"):
         return GenerateConfig.model_validate(defaults | sampling)
-
-
-def _is_loopback(address: str | None) -> bool:
-    host = urlsplit(address or "").hostname or ""
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
-def without_secrets(text: str) -> str:
-    """Providers echo keys and addresses in their errors."""
-    for name, value in os.environ.items():
-        if len(value) >= 8 and re.search("KEY|TOKEN|SECRET|PASSWORD", name, re.IGNORECASE):
-            text = text.replace(value, f"[{name}]")
-    return re.sub(r"(?<=://)[^/\s@]+@", "", text)

@@ -1,4 +1,4 @@
-"""What a call costs, from litellm's bundled table. litellm itself is never imported: it is slow and goes online."""
+"""What a call costs, from litellm's bundled table. Importing litellm for it would take seconds."""
 
 import json
 import re
@@ -43,9 +43,10 @@ FREE = Tariff(Price(input=0, output=0))
 
 def listed_tariff(model: str) -> Tariff | None:
     """The price of an Inspect model string at its own provider."""
-    provider, _, name = model.removeprefix("openai-api/").partition("/")
+    provider, _, name = model.removeprefix("openai-api/").removeprefix("litellm/").partition("/")
     provider = LITELLM_NAMES.get(provider, provider)
     entry = _table().get(f"{provider}/{name}") or _table().get(name, {})
+    entry = _table().get(entry.get("alias_of", ""), entry)
     if not str(entry.get("litellm_provider")).startswith(provider) or "input_cost_per_token" not in entry:
         return None
     tier = next(filter(None, (re.fullmatch(r"input_cost_per_token(_above_(\d+)k_tokens)", key) for key in entry)), None)

@@ -8,3 +8,10 @@ def embedded() -> type[ModelAPI]:
     from jumar.models.embedded.provider import Embedded
 
     return Embedded
+
+
+@modelapi(name="litellm")
+def litellm() -> type[ModelAPI]:
+    from jumar.models.litellm_api import LiteLLM
+
+    return LiteLLM
