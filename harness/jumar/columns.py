@@ -41,6 +41,11 @@ def read_columns(path: Path, required: Sequence[str], optional: Sequence[str] = 
     return table
 
 
+def read_text_columns(path: Path, one_of: Sequence[str]) -> Table:
+    """Every column of a CSV file whose cells are free text. Its header is the first line to name `one_of` these."""
+    return _read_csv(path, _Prose(one_of, ()))
+
+
 def tidy(cell: str) -> str:
     if cell.isascii():
         return cell.strip(" \t\r\n\0")
@@ -66,6 +71,40 @@ class _Wanted:
             if names.count(name) > 1:
                 raise BadInput(f"the header has more than one {name} column")
         return found
+
+    def needed(self, found: dict[str, int]) -> list[int]:
+        return [found[name] for name in self.required]
+
+    def is_comment(self, cells: list[str], value: int, line: int) -> bool:
+        """A task may be called #12, so a row that may hold a value is not a comment."""
+        if not cells[0].startswith(("#", "```")):
+            return False
+        return len(cells) <= value or " " in cells[value].strip() or (cells[0].startswith("# ") and not cells[value])
+
+
+class _Prose(_Wanted):
+    def __str__(self) -> str:
+        return f"a column called {' or '.join(self.required)}"
+
+    def find(self, header: Sequence[str]) -> dict[str, int]:
+        names = [tidy(cell) for cell in header]
+        if not {name.casefold() for name in names} & {name.casefold() for name in self.required}:
+            return {}
+        for name in filter(None, names):
+            if names.count(name) > 1:
+                raise BadInput(f"the header has more than one {name} column")
+        return {name: position for position, name in enumerate(names) if name}
+
+    def needed(self, found: dict[str, int]) -> list[int]:
+        return [min(found.values())]
+
+    def is_comment(self, cells: list[str], value: int, line: int) -> bool:
+        """Text may start with a Markdown heading or a fence, so only a short line that stands alone is skipped."""
+        if "\n" in cells[0] or not re.match(r"#(?!\d)|```\w*$", cells[0]):
+            return False
+        if "".join(cells[1:]).strip():
+            raise BadInput(f"line {line} could be a comment or a row; delete it, or put an id column first")
+        return True
 
 
 def _read_parquet(path: Path, wanted: _Wanted) -> Table:
@@ -99,16 +138,17 @@ def _read_csv(path: Path, wanted: _Wanted) -> Table:
 def _parse(lines: Iterator[str], wanted: _Wanted) -> Table:
     above, separator, header, found = _find_header(lines, wanted)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    pick, width = itemgetter(*found.values()), len(header)
-    needed = [found[name] for name in wanted.required]
+    pick, width = itemgetter(*found.values(), 0), len(header)  # Always a tuple, even of one column.
+    needed = wanted.needed(found)
     rows, places = [], []
     try:
         for cells in islice(reader, MOST_ROWS):
             if len(cells) != width or len(cells[0]) < 2 or cells[0][0] in "#` " or cells == header:
-                if not "".join(cells).strip() or cells == header or _is_comment(cells, needed[-1]):
+                line = above + reader.line_num
+                if not "".join(cells).strip() or cells == header or wanted.is_comment(cells, needed[-1], line):
                     continue
                 if "".join(cells[width:]).strip() or len(cells) <= max(needed):
-                    raise BadInput(f"line {above + reader.line_num} has {len(cells)} cells, and the header has {width}")
+                    raise BadInput(f"line {line} has {len(cells)} cells, and the header has {width}")
                 cells += [""] * width
             rows.append(pick(cells))
             places.append(reader.line_num)
@@ -137,10 +177,3 @@ def _find_header(lines: Iterator[str], wanted: _Wanted) -> tuple[int, str, list[
             if found := wanted.find(cells):
                 return number, separator, cells, found
     raise BadInput(f"no header has {wanted}; the file starts with {first[:80]!r}")
-
-
-def _is_comment(cells: list[str], value: int) -> bool:
-    """A task may be called #12, so a row that may hold a value is not a comment."""
-    if not cells[0].startswith(("#", "```")):
-        return False
-    return len(cells) <= value or " " in cells[value].strip() or (cells[0].startswith("# ") and not cells[value])
