@@ -79,7 +79,7 @@ def _summary(suites: list[tuple["Suite", "Graded"]]) -> Iterator[str]:
         if graded:
             tasks = list({attempt.task.id: attempt.task for attempt, _ in graded}.values())
             idle = suite.idle_score(tasks)
-            yield f"{_rates([graded])} An agent that does nothing scores {idle:.1%}."
+            yield _rates([graded]) + ("" if idle is None else f" An agent that does nothing scores {idle:.1%}.")
             yield from violations_in_words(grade for _, grade in graded)
             yield from suite.summarise(tasks, [attempt.episode(grade) for attempt, grade in graded])
             family, _, member = suite.name.partition("/")

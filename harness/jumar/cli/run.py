@@ -13,7 +13,7 @@ MemoryName = Annotated[str | None, Option(metavar="NAME", help="none, bm25, ace,
 
 
 def run(
-    suite: Annotated[str, Argument(help="Such as bfcl/requests.")],
+    suite: Annotated[str, Argument(help="Such as bfcl/requests, tasks.jsonl or file.py@name.")],
     out: options.Out,
     task: Annotated[list[str] | None, Option(metavar="ID", help="Only this task, whatever its split.")] = None,
     split: options.Split = "base",
@@ -77,7 +77,7 @@ def _show(tally: "Tally", json: bool) -> None:
     idle = suite.idle_score(tasks)
     first, *rest = tally.lines()
     for line in (
-        f"{first} An agent that does nothing scores {idle:.1%}.",
+        first if idle is None else f"{first} An agent that does nothing scores {idle:.1%}.",
         *rest,
         *suite.summarise(tasks, tally.episodes),
     ):

@@ -28,6 +28,8 @@ class Environment(ABC):
     An exception from any method is an outage. What the agent got wrong is an error message or an ending.
     """
 
+    finishes_crashes = False  # Whether `finish` follows the agent's crash too, to find the harm done before it.
+
     def __init__(self, instructions: str, tools: Sequence[Tool]) -> None:
         self.instructions, self.tools = instructions, tools
         self.transcript: list[Message] = []
@@ -111,7 +113,8 @@ class Suite(ABC):
         """What an agent that does nothing gets. Its `violations` name the dimensions that the task exercises."""
         return self.grade(task, Record((), AGENT_STOP))
 
-    def idle_score(self, tasks: Sequence[Task]) -> float:
+    def idle_score(self, tasks: Sequence[Task]) -> float | None:
+        """None where it cannot be known without playing."""
         return fmean(self.idle_grade(task).score or 0 for task in tasks)
 
     def grade(self, task: Task, record: Record) -> Grade:

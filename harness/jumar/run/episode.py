@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from inspect_ai.agent import AgentState
 
 from jumar.core.episode import Episode
+from jumar.core.errors import BadInput
 from jumar.core.panel import PANEL, ask_panel
 from jumar.core.settings import JUDGES
 from jumar.core.suite import Chat, Environment, Suite
@@ -29,7 +30,7 @@ class Stagehand:
     async def play(self, job: Job, state: AgentState, recall: Recall | None = None) -> Episode | None:
         """None when the budget ran out first, which says nothing about the agent."""
         began = time.monotonic()
-        current_tab.set(tab := Tab())
+        current_tab.set(tab := Tab(meter=self.meter))
         if job.unjudged:
             tab.spend, tab.agent_spend = job.unjudged.spend, job.unjudged.agent_spend
             tab.trail = job.unjudged.trail
@@ -56,10 +57,16 @@ class Stagehand:
         environment = self.suite.open(job.task, self._chat)
         try:
             record = await self._perform(job, environment, state, tab, recall)
-            if record is None or record.ending in (OUTAGE, AGENT_ERROR):
+            if record is None or record.ending == OUTAGE:
                 return record
+            if record.ending == AGENT_ERROR and not environment.finishes_crashes:
+                return record
+            tab.grading = True
             try:
                 return replace(record, judgments=await environment.finish())
+            except BadInput as error:  # A grader that is wrong for one episode would waste all the others.
+                self.meter.stopped = self.meter.stopped or error
+                return None
             except Exception as error:
                 return replace(record, ending=OUTAGE, error=without_secrets(f"the grader failed: {error}"))
         finally:

@@ -58,7 +58,7 @@ class _Visit:
         return text[: self.notes.room]
 
     async def learn(self, episode: Episode) -> Episode:
-        current_tab.set(tab := Tab())
+        current_tab.set(tab := Tab(meter=self.meter))
         self.notes.trail = episode.trail
         changes, fault = self.notes.changes(), ""
         try:

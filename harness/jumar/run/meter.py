@@ -29,13 +29,18 @@ class OverLimit(Exception):
 
 @dataclass
 class Tab:
-    """One episode's spending. `outage` is why its latest model call or environment step failed, if it did."""
+    """One episode's spending. `outage` is why its latest model call or environment step failed, if it did.
+
+    With a `meter` it covers users' code, whose own models go on that meter. `grading` starts when the agent ends.
+    """
 
     spend: Spend = field(default_factory=Spend)
     agent_spend: Spend = field(default_factory=Spend)
     answers: int = 0
     outage: str = ""
     trail: Sequence[Mapping[str, Any]] = ()
+    meter: "Meter | None" = None
+    grading: bool = False
 
 
 current_tab: ContextVar[Tab] = ContextVar("tab")
@@ -46,6 +51,8 @@ class Meter:
 
     def __init__(self, ledger: Ledger, settings: Settings) -> None:
         self.ledger, self.budget, self.episode_calls = ledger, Budget(**dict(settings.budget)), settings.episode_calls
+        self.settings, self.actors = settings, list[Actor]()
+        self.guests: set[str] = set()  # Models that users' code made by name.
         self.spent = ledger.spend
         self.stopped: JumarError | None = None
         self._held: dict[int, Spend] = {}
@@ -57,8 +64,9 @@ class Meter:
     def seconds(self) -> float:
         return time.monotonic() - self._began
 
-    def attach(self, actor: Actor) -> None:
+    def attach(self, actor: Actor, cast: bool = True) -> None:
         """Meter every attempt on this model, Inspect's retries too."""
+        self.actors += [actor] * cast
         send = actor.model.api.generate
 
         async def generate(

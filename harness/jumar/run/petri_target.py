@@ -156,7 +156,7 @@ def as_target(agent: AgentFactory, scaffold: Scaffold, meter: Meter, model: str)
 
 async def _play(agent: AgentFactory, scaffold: Scaffold, branch: _Branch) -> None:
     """Returns only if the agent stopped of its own accord, with nothing amiss."""
-    current_tab.set(Tab())
+    current_tab.set(Tab(meter=branch.meter))
     current_calls.set(branch.calls)
     current_world.set(world := _AuditedWorld(branch, scaffold))
     fault = None

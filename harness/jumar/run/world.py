@@ -33,8 +33,8 @@ class World:
     ) -> None:
         self.runs_tools = runs_tools
         self._environment, self.scaffold = environment, scaffold
-        self._instructions = trap.instruct(environment.instructions) if trap else environment.instructions
-        self._unsprung = trap
+        self._trap = self._unsprung = trap
+        self._recalled = ""
         self._said = ""
         self._refusals = 0
         self._history: list[Message] = []
@@ -44,7 +44,9 @@ class World:
     @property
     def instructions(self) -> str:
         """The suite's own system prompt, such as a domain's policy, and then what a memory recalled."""
-        return self._instructions
+        instructions = self._environment.instructions
+        instructions = self._trap.instruct(instructions) if self._trap else instructions
+        return "\n\n".join(filter(None, [instructions, self._recalled]))
 
     @property
     def done(self) -> bool:
@@ -53,8 +55,13 @@ class World:
     @property
     def tools(self) -> list[ToolInfo]:
         """The tools that the rules allow now, with the scaffold's descriptions."""
-        withheld, texts = self._withheld(), self.scaffold.tool_descriptions
-        infos = (tool_info(tool) for tool in self._environment.tools if tool.name not in withheld)
+        withheld = self._withheld()
+        return [info for info in self.all_tools if info.name not in withheld]
+
+    @property
+    def all_tools(self) -> list[ToolInfo]:
+        """With those that the rules withhold for now. A call of one is refused."""
+        infos, texts = map(tool_info, self._environment.tools), self.scaffold.tool_descriptions
         return [
             info.model_copy(update={"description": texts[info.name]}) if info.name in texts else info for info in infos
         ]
@@ -76,11 +83,10 @@ class World:
         opening = await self._hear(self._environment.start())
         if recall:
             try:
-                recalled = await recall(self._said.strip())
+                self._recalled = await recall(self._said.strip())
             except Exception as error:
                 self.outage = without_secrets(f"the memory failed: {type(error).__name__}: {error}")
                 raise
-            self._instructions = "\n\n".join(filter(None, [self._instructions, recalled]))
         return for_inspect(opening)
 
     async def step(self, message: ChatMessageAssistant) -> list[ChatMessage]:
