@@ -266,7 +266,7 @@ def test_the_gate_takes_a_memory_only_frozen(cli, model):
         ("[memories.BM25]\ntop = 3", ["--memory", "bm25"], "unknown table in [memories] 'BM25'"),
         ("[memories.Diary]\ncapacity = 0", ["--memory", "diary.py@Diary"], "capacity"),
         ("[memories.Diary]\nsize = 1", ["--memory", "diary.py@Diary"], "size"),
-        ("", ["--memory", "diary.py@Dairy"], "subclass of jumar.Memory"),
+        ("", ["--memory", "diary.py@Dairy"], "did you mean 'Diary'"),
         ("", ["--memory", "absent.py@Diary"], "absent.py"),
         ("", ["--memory-from", "nowhere"], "nowhere"),
         ("", ["--memory-from", "own.sqlite"], "say which memory reads"),

@@ -1,12 +1,10 @@
 """Turn the settings into a memory, refusing whatever is wrong before anything is spent."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
 from importlib.metadata import entry_points
-from pathlib import Path
 from typing import Any
 
 from jumar.core.errors import BadInput, unknown
@@ -16,7 +14,6 @@ from jumar.memory.interface import Memory
 from jumar.memory.source import read_source
 from jumar.memory.store import ROOM
 from jumar.models.cast import EMBEDDED
-from jumar.packs import file_hash
 from jumar.run.agents import load_named
 
 GROUP = "jumar.memories"
@@ -46,7 +43,7 @@ def choose_memory(settings: Settings) -> Chosen | None:
             raise BadInput(f"{settings.memory_from} was written by the memory {writer}, which {name} cannot read")
         name = name or writer
     assert name
-    factory = load_named("memory", GROUP, name)
+    factory, code = load_named("memory", GROUP, name)
     for table in settings.memories.keys() - (known := {*entry_points(group=GROUP).names, _short(name)}):
         if get_close_matches(table.casefold(), [_short(name).casefold()]):  # Others may be for memories in files.
             raise unknown("table in [memories]", table, known)
@@ -60,9 +57,8 @@ def choose_memory(settings: Settings) -> Chosen | None:
             raise BadInput("it must name a subclass of jumar.Memory")
         if not isinstance(memory.capacity, int) or memory.capacity < 1:
             raise BadInput("its capacity must be a whole number of entries, at least 1")
-    file = name.rpartition("@")[0] or inspect.getfile(factory)
     room = settings.recall_characters or (EMBEDDED_ROOM if settings.model.startswith(EMBEDDED) else ROOM)
-    return Chosen(name, partial(factory, **options_of(name, settings)), file_hash(Path(file)), room, frozen)
+    return Chosen(name, partial(factory, **options_of(name, settings)), code, room, frozen)
 
 
 def options_of(name: str, settings: Settings) -> dict[str, Any]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
+from types import MethodType
 from typing import Any
 
 import anyio
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageUser, Model, ModelOutput
 from inspect_petri.target import TargetContext
 
+from jumar.run.oversight import intercepted
 from jumar.run.petri import PREFILL, SYSTEM_PROMPT, is_error
 
 Request = Callable[[], Awaitable[ModelOutput]]
@@ -67,8 +69,8 @@ def intercept(model: Model) -> None:
     """Send every call on the agent's model through the `Calls` of the branch that makes it."""
     send = model.generate
 
-    async def generate(input: str | list[ChatMessage], *arguments: Any, **options: Any) -> ModelOutput:
+    async def generate(_: Model, input: str | list[ChatMessage], *arguments: Any, **options: Any) -> ModelOutput:
         messages: list[ChatMessage] = [ChatMessageUser(content=input)] if isinstance(input, str) else list(input)
         return await current_calls.get().generate(lambda shown: send(shown, *arguments, **options), messages)
 
-    model.generate = generate  # type: ignore[method-assign]
+    model.generate = MethodType(intercepted(generate), model)  # type: ignore[method-assign]

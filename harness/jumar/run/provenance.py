@@ -1,6 +1,5 @@
 """The versions and hashes of what produced a bundle. No path, address or secret is among them."""
 
-import inspect
 import platform
 from collections.abc import Mapping
 from importlib.metadata import distributions
@@ -12,7 +11,7 @@ from jumar.core.hashing import digest
 from jumar.core.suite import Suite
 from jumar.models.cast import Actor
 from jumar.packs import file_hash
-from jumar.run.agents import AgentFactory
+from jumar.run.agents import AgentFactory, agent_hash
 
 
 def provenance(suite: Suite | None, agent: AgentFactory, actors: Mapping[str, Actor]) -> dict[str, Any]:
@@ -22,7 +21,7 @@ def provenance(suite: Suite | None, agent: AgentFactory, actors: Mapping[str, Ac
         "python": platform.python_version(),
         "platform": f"{platform.system()} {platform.machine()}",
         "code": _source_hash(Path(jumar.__file__).parent),
-        "agent": file_hash(Path(inspect.getfile(inspect.unwrap(agent)))),
+        "agent": agent_hash(agent),
         "packages": dict(sorted(folder.partition("-")[::2] for folder in folders)),
         "suite": suite.provenance() if suite else {},
         "models": {role: actor.provenance for role, actor in actors.items()},
