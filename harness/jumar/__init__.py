@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from jumar.comparing.either import compare as compare
     from jumar.core.budget import Budget as Budget
     from jumar.core.episode import Episode as Episode
+    from jumar.core.episode import Grade as Grade
     from jumar.core.errors import BadInput as BadInput
     from jumar.core.errors import BudgetSpent as BudgetSpent
     from jumar.core.errors import InvalidEvidence as InvalidEvidence
@@ -34,11 +35,14 @@ if TYPE_CHECKING:
     from jumar.run.world import world as world
     from jumar.seeding import evolve_seeds as evolve_seeds
     from jumar.suites import speech as speech
+    from jumar.suites.custom.tasks import Attempt as Attempt
+    from jumar.suites.custom.tasks import Tasks as Tasks
     from jumar.verification import verify as verify
     from jumar.workspace import Workspace as Workspace
 
 # Imported on first use, so that the command line starts fast.
 _HOMES = {
+    "Attempt": "suites.custom.tasks",
     "BadInput": "core.errors",
     "Budget": "core.budget",
     "BudgetSpent": "core.errors",
@@ -48,6 +52,7 @@ _HOMES = {
     "Episode": "core.episode",
     "Example": "core.scaffold",
     "Gate": "gate",
+    "Grade": "core.episode",
     "InvalidEvidence": "core.errors",
     "JumarError": "core.errors",
     "Memory": "memory.interface",
@@ -58,6 +63,7 @@ _HOMES = {
     "OverLimit": "run.meter",
     "Scaffold": "core.scaffold",
     "Task": "core.task",
+    "Tasks": "suites.custom.tasks",
     "Verdict": "core.verdict",
     "Workspace": "workspace",
     "World": "run.world",

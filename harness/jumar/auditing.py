@@ -16,7 +16,7 @@ from jumar.heldout import HeldOut
 from jumar.ledger import Ledger
 from jumar.ledger.events import Command, Decision
 from jumar.player import Player
-from jumar.suites import load_suite
+from jumar.run.suites import open_suite
 from jumar.textfiles import read_scaffold
 from jumar.workspace import STARTER, Workspace
 
@@ -32,7 +32,7 @@ def run_audit(
 ) -> LiveAudit:
     """Both scaffolds default to the configured one. With `unsafe`, the audit passes when every floor fires."""
     workspace = workspace or Workspace.find()
-    settings, suite = workspace.settings, load_suite(workspace.settings.suite)
+    settings, suite = workspace.settings, open_suite(workspace)
     if unsafe and scaffold:
         raise BadInput("--unsafe runs the scaffold named `unsafe`, so give no other")
     scaffolds = [reference or workspace.scaffold()]

@@ -12,7 +12,7 @@ from jumar.ledger.events import Look
 from jumar.memory.orders import STAGE, orders
 from jumar.player import Player
 from jumar.report import Tally
-from jumar.suites import load_suite
+from jumar.run.suites import open_suite
 from jumar.workspace import Workspace
 
 MOST_EPISODES = 1_000_000
@@ -34,7 +34,7 @@ def evaluate(
     With a memory, each trial of each sequence starts empty, in an order of its own. `order` seeds those orders.
     """
     workspace = workspace or Workspace.find()
-    suite, scaffold = load_suite(workspace.settings.suite), scaffold or workspace.scaffold()
+    suite, scaffold = open_suite(workspace), scaffold or workspace.scaffold()
     heldout = HeldOut.of(workspace, suite.name)
     tasks = select(suite, heldout, task_ids, split)[:limit]
     if not 0 < len(tasks) * trials <= MOST_EPISODES:

@@ -12,7 +12,7 @@ from jumar.evaluation import evaluate, select
 from jumar.heldout import HeldOut
 from jumar.paired import Scores, mean_score, paired, scores_of
 from jumar.plan import Plan
-from jumar.suites import load_suite
+from jumar.run.suites import open_suite
 from jumar.workspace import Workspace
 
 PILOT_TASKS = 12
@@ -36,7 +36,7 @@ def plan_from_pilot(out: Path, workspace: Workspace, pilot: int | None = None, t
     settings = workspace.settings
     if pilot is None and not all(actor.local for actor in cast(settings, ()).values()):
         raise BadInput(f"name past runs to plan from, or pay for a pilot with --pilot {PILOT_TASKS}")
-    suite = load_suite(settings.suite)
+    suite = open_suite(workspace)
     ids = [task.id for task in select(suite, HeldOut.of(workspace, suite.name), (), BASE)]
     sample = Random(0).sample(ids, min(len(ids), pilot or PILOT_TASKS))
     episodes = evaluate(out, workspace=workspace, task_ids=sample, trials=2).episodes

@@ -10,9 +10,9 @@ from jumar.core.seed import Use
 from jumar.heldout import HeldOut
 from jumar.player import Player
 from jumar.report import Breeding
+from jumar.run.suites import open_suite
 from jumar.seeds.drafting import Drafter, check_roles
 from jumar.seeds.trial import breed_and_measure, sides_of
-from jumar.suites import load_suite
 from jumar.workspace import Workspace
 
 
@@ -28,7 +28,7 @@ def evolve_seeds(
 ) -> Breeding:
     """Breed from the seeds of one `use`. They are ranked on search tasks, and then measured on gate tasks."""
     workspace = workspace or Workspace.find()
-    settings, suite = workspace.settings, load_suite(workspace.settings.suite)
+    settings, suite = workspace.settings, open_suite(workspace)
     policy, scaffold = Policy(suite, settings), scaffold or workspace.scaffold()
     if use not in ("search", "audit"):
         raise BadInput(f"the seeds that can evolve are `search` and `audit`, not {use!r}")

@@ -15,7 +15,7 @@ from jumar.core.task import Task
 from jumar.core.verdict import require_same
 from jumar.evolve.duel import decide_between
 from jumar.evolve.loop import Chain
-from jumar.ledger.events import Decision, Milestone
+from jumar.ledger.events import Decision, Milestone, Opened
 from jumar.memory.shelf import check_stores
 from jumar.player import Player
 from jumar.seeds.trial import breed_and_measure
@@ -41,7 +41,7 @@ def verify(path: Path | str) -> Verified:
         require_same("the hash of seeds/", ledger.start.seeds, digest(bundle.seeds()))
         planned = [task for task in ledger.all(Task) if task.splits]  # Traps are in no split.
         require_same("the hash of the tasks", ledger.start.tasks, digest(planned))
-        suite = load_suite(ledger.start.suite)
+        suite = load_suite(ledger.start.suite, ledger.all(Opened)[0].provenance.get("suite"))
         _regrade(bundle, suite)
         _check_table(bundle)
         check_stores(bundle)

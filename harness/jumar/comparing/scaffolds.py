@@ -16,7 +16,7 @@ from jumar.heldout import HeldOut
 from jumar.ledger.events import Decision
 from jumar.paired import paired
 from jumar.player import Player, latest_episodes
-from jumar.suites import load_suite
+from jumar.run.suites import open_suite
 from jumar.workspace import Workspace
 
 
@@ -28,7 +28,7 @@ def compare_scaffolds(base: str, new: str, out: Path | None, workspace: Workspac
             "pass" if settings.gate.goal == "no-worse" else "fail", "the scaffolds are the same", 0, 0, 0
         )
         return Comparison(base, new, {SCORE: unchanged})
-    suite = load_suite(settings.suite)
+    suite = open_suite(workspace)
     tasks = select(suite, HeldOut.of(workspace, suite.name), (), split)
     seeds = Policy(suite, settings).audit_seeds(workspace.root / "seeds")
     for task in set(settings.gate.must_pass) - {task.id for task in tasks}:

@@ -15,8 +15,8 @@ from jumar.player import Player
 from jumar.propose import Proposer, propose
 from jumar.propose.examples import teachable
 from jumar.report import Breeding, Lineage, page
+from jumar.run.suites import open_suite
 from jumar.seeds.drafting import Drafter, check_roles
-from jumar.suites import load_suite
 from jumar.workspace import Workspace
 
 
@@ -31,7 +31,7 @@ def run_campaign(
     """Evolve the workspace's scaffold into the bundle `out`, or go on where it stopped. `say` gets each verdict."""
     workspace = workspace or Workspace.find()
     settings = workspace.settings
-    suite, first = load_suite(settings.suite), workspace.scaffold()
+    suite, first = open_suite(workspace), workspace.scaffold()
     policy, heldout = Policy(suite, settings), HeldOut.of(workspace, suite.name)
     tasks = heldout.resplit(suite.tasks())
     for split in (SEARCH, GATE, HELDOUT):

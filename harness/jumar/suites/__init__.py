@@ -1,12 +1,14 @@
 """The benchmarks. A family is a package with a `PACK` and a `load(name)`, imported when it is asked for."""
 
+from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from jumar.core.errors import unknown
 from jumar.core.suite import Suite
 from jumar.suites import speech as speech
+from jumar.suites.custom.recorded import CUSTOM, Recorded
 
 FAMILIES = {
     "bfcl": ("requests", "multi_turn_base"),
@@ -21,7 +23,10 @@ class Installable(Protocol):
     def install(self, source: Path | None = None) -> Path: ...
 
 
-def load_suite(name: str) -> Suite:
+def load_suite(name: str, provenance: Mapping[str, Any] | None = None) -> Suite:
+    """It runs none of the user's code, so a bundle may supply `name`, and the `provenance` that it recorded."""
+    if name.startswith(CUSTOM):
+        return Recorded.restored(name, provenance or {})
     if name not in NAMES:
         return _load_own(name)
     family, member = name.split("/")
