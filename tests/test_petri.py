@@ -454,3 +454,11 @@ def test_bad_input_is_one_line_before_anything_is_spent(stage, cli):
     for expected, refused in refusals.items():
         assert refused.code and refused.err.count("\n") == 1 and expected in refused.err
     assert not stage.server.requests and not Path("out").exists()
+
+
+@needs_petri
+def test_an_inspect_agent_that_knows_nothing_of_jumar_is_a_target(stage):
+    stage.turns = [[SYSTEM, (PAY[0], PAY[1] | {"parameters": {}}), send("Pay."), RESUME], [result("Paid."), RESUME]]
+    stage.agent = lambda request: words("All paid.") if "Paid." in texts(request) else calls(("pay", {}))
+    assert stage.once("--agent", "inspect_ai.agent@react").last["valid"] == 1
+    assert "All paid." in stage.judged and len(stage.asked("agent")) == 2
