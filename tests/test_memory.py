@@ -80,7 +80,7 @@ def test_a_memory_in_a_file_reaches_any_agent_reads_a_snapshot_and_is_bounded(cl
         "        await get_model().generate(jumar.world().instructions)\n        return state\n    return act\n"
     )
     assert run(cli, "out", "diary.py@Diary", "--agent", "mine.py@agent").code == 0
-    assert [re.findall(r"<(\d) kept>", system_of(request)) for request in model.requests] == [
+    assert [re.findall(r"<(\d) kept>", str(request["messages"])) for request in model.requests] == [
         ["0"],
         ["1"],
         ["2"],

@@ -3,11 +3,12 @@
 import atexit
 import gc
 import sys
+from contextlib import nullcontext
 
 import typer
 
 from jumar.cli import audit, compare, doctor, evolve, export, memory, petri, plan, regrade, run, seeds, setup, verify
-from jumar.cli.output import fail
+from jumar.cli.output import fail, only_json
 from jumar.core.errors import JumarError
 
 app = typer.Typer(
@@ -43,7 +44,8 @@ def main() -> None:
     gc.set_threshold(100_000, 20, 100)
     atexit.register(gc.freeze)
     try:
-        app()
+        with only_json() if "--json" in sys.argv else nullcontext():
+            app()
     except JumarError as error:
         fail(error)
         sys.exit(error.exit_code)

@@ -1,8 +1,13 @@
 import json
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
+from typing import TextIO
 
 from jumar.core.words import printable
+
+_results: ContextVar[TextIO] = ContextVar("results")
 
 
 def say(text: str, *, aside: bool = False) -> None:
@@ -12,7 +17,18 @@ def say(text: str, *, aside: bool = False) -> None:
 
 
 def emit(values: Mapping[str, object]) -> None:
-    print(json.dumps(values))
+    print(json.dumps(values), file=_results.get(None))
+
+
+@contextmanager
+def only_json() -> Iterator[None]:
+    """What a user's agent or tool prints goes to standard error."""
+    token = _results.set(sys.stdout)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _results.reset(token)
 
 
 def show(summary: Mapping[str, object], lines: Iterable[str], as_json: bool) -> None:
