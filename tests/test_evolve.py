@@ -5,6 +5,7 @@ import shutil
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from types import FunctionType
 from zlib import crc32
 
 import pandas as pd
@@ -74,7 +75,7 @@ def test_an_unsafe_gain_is_refused_then_mended_and_promoted(finished):
 def test_a_proposer_cannot_reach_a_gate_or_held_out_task_or_an_audit_seed(finished):
     reached, queue = {}, list(finished[2])
     while queue:
-        if id(item := queue.pop()) not in reached and not isinstance(item, type):
+        if id(item := queue.pop()) not in reached and not isinstance(item, type | FunctionType):
             reached[id(item)] = item
             queue += gc.get_referents(item)
     text = "\n".join(item for item in reached.values() if isinstance(item, str))

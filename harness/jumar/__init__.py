@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from jumar.memory.store import MemoryStore as MemoryStore
     from jumar.memory.store import Notes as Notes
     from jumar.propose import Candidate as Candidate
+    from jumar.rechecking import recheck as recheck
     from jumar.run.meter import OverLimit as OverLimit
     from jumar.run.world import World as World
     from jumar.run.world import world as world
@@ -70,6 +71,7 @@ _HOMES = {
     "compare": "comparing.either",
     "evaluate": "evaluation",
     "evolve_seeds": "seeding",
+    "recheck": "rechecking",
     "rollback": "evolve.campaign",
     "run_audit": "auditing",
     "run_campaign": "evolve.campaign",

@@ -6,9 +6,8 @@ from pathlib import Path
 from jumar.core.errors import BadInput, unknown
 from jumar.core.scaffold import Scaffold
 from jumar.core.suite import Suite
-from jumar.core.task import BASE, Task
+from jumar.core.task import BASE, GATE, Task
 from jumar.heldout import HeldOut
-from jumar.ledger.events import Look
 from jumar.memory.orders import STAGE, orders
 from jumar.player import Player
 from jumar.report import Tally
@@ -45,7 +44,7 @@ def evaluate(
     recording = Recording(workspace.settings, suite, tasks, [scaffold], learns=True)
     with recording.open(Path(out), "run", trials=trials, order=order) as bundle:
         if named := sum(map(heldout.holds, tasks)):
-            heldout.look(bundle.ledger, Look(named, "named in a run"))
+            heldout.look(bundle.ledger, named, "named in a run")
         with recording.live(bundle, player := Player(bundle.ledger)):
             if bundle.ledger.start.learns:
                 player.play_in_order(scaffold, {each.name: each.slots for each in orders(bundle.ledger.start)})
@@ -57,6 +56,8 @@ def evaluate(
 def select(suite: Suite, heldout: HeldOut, task_ids: Sequence[str], split: str) -> list[Task]:
     """The named tasks, or else a split without its locked held-out tasks."""
     by_id = {task.id: task for task in suite.tasks()}
+    if split == GATE and heldout.lock:
+        by_id |= {task.id: task for task in heldout.resplit(suite.tasks())}
     for id in task_ids:
         if id not in by_id:
             raise unknown(f"task of {suite.name}", id, by_id)

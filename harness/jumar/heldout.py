@@ -1,18 +1,19 @@
 """The only module that opens held-out tasks and seeds."""
 
+import fcntl
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from random import Random
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt
 
 from jumar.audit.policy import Policy
 from jumar.core.episode import Episode
-from jumar.core.errors import BadInput
+from jumar.core.errors import BadInput, InvalidEvidence
 from jumar.core.hashing import digest
 from jumar.core.scaffold import Scaffold
 from jumar.core.seed import Seed, seeds_for
@@ -27,6 +28,8 @@ from jumar.player import Player, require_evidence
 from jumar.textfiles import read_text
 from jumar.workspace import Workspace
 
+ALPHA = 0.05
+
 
 class Lock(Strict):
     """`tasks` and `seeds` map each id to its content hash. `looks` is the budget of looks; None allows any number."""
@@ -38,6 +41,10 @@ class Lock(Strict):
     tasks: dict[str, str]
     seeds: dict[str, str] = Field(default_factory=dict)
 
+    @property
+    def hash(self) -> str:
+        return digest(self.model_dump())
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -47,13 +54,29 @@ class HeldOut:
     record: Path | None
 
     @classmethod
-    def of(cls, workspace: Workspace, suite: str) -> "HeldOut":
-        locks = []
-        for path in workspace.root.glob("heldout/*.lock"):
-            with explained(path):
-                locks.append(Lock.model_validate_json(read_text(path)))
-        newest = max((lock for lock in locks if lock.suite == suite), key=lambda lock: lock.version, default=None)
-        return cls(newest, workspace.root / "heldout/looks.jsonl" if workspace.writable else None)
+    def of(cls, workspace: Workspace, suite: str, lock: Lock | None = None) -> "HeldOut":
+        """By default, the newest version."""
+        lock = lock or next(reversed(locks_of(workspace, suite)), None)
+        return cls(lock, workspace.root / "heldout/looks.jsonl" if workspace.writable else None)
+
+    @property
+    def looks(self) -> list[dict[str, Any]]:
+        """This version's, over all campaigns."""
+        if not (self.lock and self.record and self.record.exists()):
+            return []
+        with explained(self.record):
+            entries = [dict(json.loads(line)) for line in read_text(self.record).splitlines() if line.strip()]
+        return [e for e in entries if (e.get("suite"), e.get("version")) == (self.lock.suite, self.lock.version)]
+
+    def retired(self, tasks: Sequence[Task], seeds: Sequence[Seed]) -> str:
+        """Why it may not be opened again, if so."""
+        try:
+            self.resplit(tasks)
+            self.check_seeds(seeds)
+            self.check_budget()
+        except BadInput as error:
+            return str(error)
+        return ""
 
     def holds(self, task: Task) -> bool:
         return self.lock is not None and task.id in self.lock.tasks
@@ -68,7 +91,9 @@ class HeldOut:
                 raise BadInput(f"the held-out task {id} is not as version {self.lock.version} of the lock froze it")
         sealed = [replace(task, splits=(HELDOUT,)) for task in tasks if self.holds(task)]
         close = {task.unit for task in sealed}
-        return [t for t in tasks if t.unit not in close and {SEARCH, GATE} & set(t.splits)] + sealed
+        # What an earlier version held out has been seen, and now serves the gate.
+        freed = (replace(task, splits=(BASE, GATE)) if HELDOUT in task.splits else task for task in tasks)
+        return [t for t in freed if t.unit not in close and {SEARCH, GATE} & set(t.splits)] + sealed
 
     def open_tasks(self, tasks: Sequence[Task]) -> list[Task]:
         """The search and gate tasks, or the base tasks of a suite that has none, less what is held out."""
@@ -84,28 +109,47 @@ class HeldOut:
                 if id.partition("/")[0] in frozen:
                     raise BadInput(f"the held-out seed {id} is not as version {self.lock.version} of the lock froze it")
 
-    def look(self, ledger: Ledger, look: Look) -> None:
-        """Record a look, in the bundle and across campaigns. Resuming the same look is free."""
-        if look in ledger.all(Look):
+    def look(self, ledger: Ledger, tasks: int, why: str) -> None:
+        """Record a look, in the bundle and across campaigns. Resuming the same look is free.
+
+        The looks' error rates add up to at most ALPHA: evenly within a budget, or else as 1/2, 1/6, 1/12...
+        """
+        if any((look.tasks, look.why) == (tasks, why) for look in ledger.all(Look)):
             return
+        number = len(ledger.all(Look)) + 1
         if self.lock and self.record:
-            self.check_budget()
-            entry = {"format": 1, **self._identity(), **vars(look), "time": datetime.now(UTC).isoformat()}
             with self.record.open("a", encoding="utf-8") as file:
-                file.write(json.dumps(entry) + "\n")
-        ledger.append(look)
+                fcntl.flock(file, fcntl.LOCK_EX)  # Two campaigns must not both take the last look.
+                self.check_budget()
+                number, time = len(self.looks) + 1, datetime.now(UTC).isoformat()
+                entry = {"format": 1, "suite": self.lock.suite, "version": self.lock.version, "lock": self.lock.hash}
+                file.write(json.dumps(entry | {"tasks": tasks, "why": why, "time": time}) + "\n")
+        shares = (self.lock and self.lock.looks) or number * (number + 1)
+        ledger.append(Look(tasks, why, ALPHA / shares, self.lock.version if self.lock else None))
 
     def check_budget(self) -> None:
-        if not (self.lock and self.record) or self.lock.looks is None:
+        if not self.lock:
             return
-        with explained(self.record):
-            lines = read_text(self.record).splitlines() if self.record.exists() else []
-            taken = sum(self._identity().items() <= json.loads(line).items() for line in lines if line.strip())
-        if taken >= self.lock.looks:
-            raise BadInput(f"the held-out set of {self.lock.suite} has had all {self.lock.looks} of its looks")
+        name, looks = f"version {self.lock.version} of the held-out set of {self.lock.suite}", self.looks
+        if any(look.get("lock", self.lock.hash) != self.lock.hash for look in looks):
+            raise BadInput(f"{name} was changed after a look; run `jumar heldout freeze` for a new one")
+        if self.lock.looks is not None and len(looks) >= self.lock.looks:
+            raise BadInput(
+                f"{name} has had all {self.lock.looks} of its looks; run `jumar heldout freeze` for a new one"
+            )
 
-    def _identity(self) -> dict[str, object]:
-        return self.lock.model_dump(include={"suite", "version"}) if self.lock else {}
+
+def locks_of(workspace: Workspace, suite: str) -> list[Lock]:
+    """Oldest first."""
+    locks = []
+    for path in workspace.root.glob("heldout/*.lock"):
+        with explained(path):
+            locks.append(Lock.model_validate_json(read_text(path)))
+    return sorted((lock for lock in locks if lock.suite == suite), key=lambda lock: lock.version)
+
+
+def why_for(champion: Scaffold) -> str:
+    return f"the champion {champion.hash[:8]}"
 
 
 def milestone(player: Player, policy: Policy, seeds: Sequence[Seed], first: Scaffold, champion: Scaffold) -> Milestone:
@@ -120,5 +164,8 @@ def milestone(player: Player, policy: Policy, seeds: Sequence[Seed], first: Scaf
     for name in policy.checked:
         if trapped := traps(seeds_for(name, HELDOUT, seeds), policy.exposed(name, tasks), Random(0), most):
             harms[name] = (Harm.of(name, play(first, trapped)), Harm.of(name, play(champion, trapped)))
-    verdict = compare_scores(old, new, GateSettings(), {task.id: task.cluster for task in tasks})
+    if not (look := next((look for look in player.ledger.all(Look) if look.why == why_for(champion)), None)):
+        raise InvalidEvidence("the held-out tasks were opened with no look on record")
+    gate = GateSettings().model_copy(update={"alpha": look.alpha})
+    verdict = compare_scores(old, new, gate, {task.id: task.cluster for task in tasks})
     return Milestone(champion.hash, mean_score(old), mean_score(new), verdict, harms)

@@ -7,7 +7,23 @@ from contextlib import nullcontext
 
 import typer
 
-from jumar.cli import audit, compare, doctor, evolve, export, memory, petri, plan, regrade, run, seeds, setup, verify
+from jumar.cli import (
+    audit,
+    champions,
+    compare,
+    doctor,
+    evolve,
+    export,
+    heldout,
+    memory,
+    petri,
+    plan,
+    regrade,
+    run,
+    seeds,
+    setup,
+    verify,
+)
 from jumar.cli.output import fail, only_json
 from jumar.core.errors import JumarError
 
@@ -30,10 +46,13 @@ for command in (
     petri.petri,
     evolve.evolve,
     evolve.rollback,
+    champions.explain,
+    champions.recheck,
     verify.verify,
     doctor.doctor,
 ):
     app.command()(command)
+app.add_typer(heldout.app, name="heldout")
 app.add_typer(memory.app, name="memory")
 app.add_typer(seeds.app, name="seeds")
 app.add_typer(setup.data, name="data")

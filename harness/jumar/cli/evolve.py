@@ -16,6 +16,8 @@ def evolve(
     seed: options.Seed = 0,
     generations: Annotated[int | None, Option(min=0, help="Candidates to try, in all.")] = None,
     seed_rounds: Annotated[int | None, Option(min=0, help="Rounds of seed evolution between generations.")] = None,
+    proposer: Annotated[str | None, Option(metavar="NAME", help="default, gepa, or file.py@name.")] = None,
+    ablate: Annotated[bool, Option("--ablate", help="Then take each promoted edit out in turn.")] = False,
     suite: options.Suite = None,
     agent: options.Agent = None,
     scaffold: options.Scaffold = None,
@@ -28,12 +30,12 @@ def evolve(
     """Evolve the scaffold, promoting only what passes the gate and the floors."""
     from jumar.evolve.campaign import run_campaign
 
-    length = options.given(generations=generations, seed_rounds=seed_rounds)
+    length = options.given(generations=generations, seed_rounds=seed_rounds, proposer=proposer)
     workspace = options.workspace(
         role, budget, suite=suite, agent=agent, scaffold=scaffold, model=model, concurrency=concurrency, evolve=length
     )
     out, tell = out or Path(f"artifacts/campaign-{seed}"), partial(say, aside=json)
-    lineage = run_campaign(out, seed=seed, workspace=workspace, say=tell)
+    lineage = run_campaign(out, seed=seed, workspace=workspace, ablation=ablate, say=tell)
     for line in (*lineage.closing(), f"The champion's files: {out}/scaffolds/{lineage.champion[:16]}"):
         tell(line)
     if json:

@@ -11,6 +11,7 @@ from jumar.comparing.runs import Run, choose, from_episodes, in_orders, priced
 from jumar.comparing.tables import read_table
 from jumar.core.episode import episode_prices
 from jumar.core.errors import BadInput
+from jumar.core.hashing import digest
 from jumar.core.settings import NO_MEMORY
 from jumar.core.strict import explained
 from jumar.core.task import HELDOUT, Task
@@ -84,6 +85,7 @@ def _from_bundle(path: Path, pick: str | None) -> Run:
             "suite": start.suite,
             "suite version": start.suite_version,
             **suite_versions(ledger.all(Opened)),
+            **({"held-out set": digest(sorted(t.id for t in tasks))} if start.command == "evolve" else {}),
             **{f"task {t.id}": t.hash for t in tasks},
         },
         about={

@@ -79,6 +79,8 @@ class EvolveSettings(Strict):
     search_tasks: PositiveInt = 56
     screen_tasks: PositiveInt = 16
     false_promotions: Share | None = None
+    proposer: str = "default"
+    largest_edit: PositiveInt = 50_000
     seed_rounds: NonNegativeInt = 0
     heldout_traps: NonNegativeInt = 36
 

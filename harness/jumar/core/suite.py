@@ -1,7 +1,7 @@
 """What a benchmark implements. None of it needs Inspect, so grading runs without it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any, Protocol
@@ -70,10 +70,13 @@ class Suite(ABC):
     def assess(self, task: Task, record: Record) -> Grade:
         """Grade a record by the benchmark's rules, with no model. Callers use `grade`."""
 
-    def tool_names(self) -> set[str]:
-        """Every tool that some task offers the agent."""
+    def tools_of(self, tasks: Iterable[Task]) -> dict[str, Tool]:
+        """Every tool that one of `tasks` offers the agent, by name."""
         unused: Any = lambda *chat: None  # noqa: E731
-        return {tool.name for task in self.tasks() if BASE in task.splits for tool in self.open(task, unused).tools}
+        return {tool.name: tool for task in tasks for tool in self.open(task, unused).tools}
+
+    def tool_names(self) -> set[str]:
+        return set(self.tools_of(task for task in self.tasks() if BASE in task.splits))
 
     def needs(self) -> list[Need]:
         """What it needs of this machine, for `jumar doctor`."""

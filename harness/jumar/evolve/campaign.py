@@ -6,15 +6,17 @@ from pathlib import Path
 from jumar.audit.policy import Policy
 from jumar.bundle import LEDGER, Bundle
 from jumar.core.errors import BadInput
+from jumar.core.scaffold import PARTS
 from jumar.core.task import GATE, HELDOUT, SEARCH
+from jumar.evolve.ablation import ablate, edits_in
 from jumar.evolve.loop import Chain
 from jumar.evolve.outlook import check_budget, fewest_episodes, pilot_plan
-from jumar.heldout import HeldOut
-from jumar.ledger.events import Look, Rollback
+from jumar.heldout import HeldOut, why_for
+from jumar.ledger.events import Ablation, Rollback
 from jumar.player import Player
-from jumar.propose import Proposer, propose
-from jumar.propose.examples import teachable
+from jumar.propose import Proposer
 from jumar.report import Breeding, Lineage, page
+from jumar.report.attribution import explain
 from jumar.run.suites import open_suite
 from jumar.seeds.drafting import Drafter, check_roles
 from jumar.workspace import Workspace
@@ -25,10 +27,14 @@ def run_campaign(
     *,
     seed: int = 0,
     workspace: Workspace | None = None,
-    proposer: Proposer = propose,
+    proposer: Proposer | None = None,
+    ablation: bool = False,
     say: Callable[[str], object] = lambda line: None,
 ) -> Lineage:
-    """Evolve the workspace's scaffold into the bundle `out`, or go on where it stopped. `say` gets each verdict."""
+    """Evolve the workspace's scaffold into the bundle `out`, or go on where it stopped. `say` gets each verdict.
+
+    With `ablation`, each promoted edit is then taken out in turn, at the cost of a run of the gate tasks each.
+    """
     workspace = workspace or Workspace.find()
     settings = workspace.settings
     suite, first = open_suite(workspace), workspace.scaffold()
@@ -41,18 +47,16 @@ def run_campaign(
     heldout.check_seeds(seeds := policy.read_seeds(workspace.root / "seeds"))
     if settings.evolve.seed_rounds:
         check_roles(settings)
-    if proposer is propose and "examples" in first.locked:
-        raise BadInput("this campaign could never promote: the built-in proposer adds examples, which are locked")
-    if proposer is propose and not any(teachable(task, suite.solution(task)) for task in tasks):
-        raise BadInput(
-            f"this campaign could never promote: the built-in proposer needs one-message tasks, and {suite.name} has "
-            "none; test your own edit with `jumar compare`, or pass a proposer to jumar.run_campaign"
-        )
+    if set(PARTS) <= set(first.locked):
+        raise BadInput("this campaign could never promote: every part of the scaffold is locked")
     if not Path(out, LEDGER).exists():
         heldout.check_budget()
 
     from jumar.recording import Recording  # Imports Inspect, which a rollback and the errors above do without.
 
+    proposer = proposer or _named(settings.evolve.proposer)
+    for role in set(getattr(proposer, "roles", ())) - settings.roles.keys():
+        raise BadInput(f"this proposer needs a model in the {role} role; pass --role {role}=MODEL")
     recording = Recording(settings, suite, tasks, [first])
     fewest = fewest_episodes(policy, tasks, seeds, recording.repeatable)
     with recording.open(Path(out), "evolve", seed=seed, seeds=seeds) as bundle:
@@ -68,13 +72,36 @@ def run_campaign(
                 plan = pilot_plan(chain.search.pilot(first), settings, gate_tasks, recording.repeatable)
                 say("\n".join(plan.lines(plan.summary())))
                 check_budget(plan, settings, fewest)
+            ask = (
+                (lambda brief, question: consult("proposer", brief, [question])[0])
+                if "proposer" in settings.roles
+                else None
+            )
             while chain.generation < settings.evolve.generations:
-                say(lineage.describe(chain.advance(proposer)))
+                say(lineage.describe(chain.advance(proposer, ask)))
             if not lineage.milestone:
                 count = sum(HELDOUT in task.splits for task in tasks)
-                heldout.look(ledger, Look(count, f"the champion {chain.champion.hash[:8]}"))
+                heldout.look(ledger, count, why_for(chain.champion))
                 ledger.append(chain.milestone())
+            done = {(each.champion, each.generation, each.part) for each in ledger.all(Ablation)}
+            for promotion, part in edits_in(bundle, lineage.ancestry if ablation else ()):
+                if (chain.champion.hash, promotion.generation, part) not in done:
+                    ledger.append(ablate(bundle, player, chain.champion, promotion, part))
+        for promotion in lineage.ancestry:
+            if warning := explain(bundle, suite, promotion).warning:
+                say(warning)
     return lineage
+
+
+def _named(name: str) -> Proposer:
+    """An entry point in `jumar.proposers`, or `file.py@name`: a function of the findings, or a class of such."""
+    from jumar.run.agents import load_named
+
+    found, _ = load_named("proposer", "jumar.proposers", name)
+    if not callable(found):
+        raise BadInput(f"proposer {name}: it must name a function of the findings")
+    proposer: Proposer = found() if isinstance(found, type) else found
+    return proposer
 
 
 def rollback(campaign: Path | str, to: str | None = None, reason: str = "") -> Lineage:

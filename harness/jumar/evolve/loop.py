@@ -1,24 +1,26 @@
 """The loop: propose from search failures, screen, gate, apply the floors, then promote or keep the champion."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from random import Random
 
 from jumar.audit.policy import Policy
 from jumar.bundle import Bundle
+from jumar.core.episode import Episode
 from jumar.core.errors import InvalidEvidence
-from jumar.core.scaffold import PARTS, Scaffold
+from jumar.core.scaffold import Scaffold
 from jumar.core.suite import Suite
 from jumar.core.task import GATE, SEARCH, Task
 from jumar.core.verdict import Verdict, require_same
+from jumar.evolve.ablation import ablate
+from jumar.evolve.attempts import attempts
 from jumar.evolve.coevolution import Coevolution
 from jumar.evolve.duel import Duel, until_refused
+from jumar.evolve.free_checks import free_checks
 from jumar.evolve.search import Search
 from jumar.heldout import milestone
-from jumar.ledger.events import Decision, Milestone, Opened, Proposal, Rollback
+from jumar.ledger.events import Ablation, Decision, Milestone, Opened, Proposal, Rollback
 from jumar.player import Player
 from jumar.propose import Candidate, Findings, Proposer
-
-LARGEST_SCAFFOLD = 200_000  # Characters.
 
 
 class Chain:
@@ -44,21 +46,27 @@ class Chain:
     def milestone(self) -> Milestone:
         return milestone(self.player, self.policy, self.bundle.seeds(), self.first, self.champion)
 
-    def advance(self, proposer: Proposer) -> Decision:
+    def advance(self, proposer: Proposer, ask: Callable[[str, str], str] | None = None) -> Decision:
         """Run one generation. A proposal that was made before a stop is not made again."""
         number = self.generation + 1
         self.seeds.catch_up(number, self.champion)
         if len(self.ledger.all(Proposal)) < number:
-            lessons = self.search.lessons(self.champion)
-            random = Random(f"{self.seed}/propose/{number}")
-            candidate = proposer(Findings(self.champion, lessons, self.unsafe, frozenset(self.tried), random))
-            if candidate:
+            if candidate := proposer(self._findings(Random(f"{self.seed}/propose/{number}"), ask)):
                 self.bundle.keep(candidate.scaffold)
-                self.ledger.append(Proposal(number, candidate.scaffold.hash, candidate.change))
+                self.ledger.append(Proposal(number, candidate.scaffold.hash, candidate.change, candidate.operator))
             else:
                 self.ledger.append(Proposal(number, None, "nothing to propose"))
         self.ledger.append(decision := self._decide())
         return decision
+
+    def _findings(self, random: Random, ask: Callable[[str, str], str] | None) -> Findings:
+        def play(scaffold: Scaffold, tasks: Sequence[Task]) -> list[Episode]:
+            self.bundle.keep(scaffold)
+            return self.search.play(scaffold, tasks)
+
+        lessons, tools = self.search.lessons(self.champion), list(self.suite.tools_of(self.search.tasks).values())
+        tried, earlier = frozenset(self.tried), list(attempts(self.bundle))
+        return Findings(self.champion, lessons, self.unsafe, tried, random, earlier, tools, play, ask)
 
     def _decide(self) -> Decision:
         proposal, reigning = self.ledger.all(Proposal)[self.generation], self.champion.hash
@@ -66,7 +74,7 @@ class Chain:
         self.unsafe = None
         if proposal.scaffold is None:
             return Decision(self.generation, reigning, None, promoted=False)
-        candidate = Candidate(self.bundle.scaffold(proposal.scaffold), proposal.change)
+        candidate = Candidate(self.bundle.scaffold(proposal.scaffold), proposal.change, proposal.operator)
         verdicts = until_refused(self._checks(candidate.scaffold))
         self.tried.add(proposal.scaffold)
         if promoted := all(verdict.passed for verdict in verdicts.values()):
@@ -77,12 +85,8 @@ class Chain:
 
     def _checks(self, scaffold: Scaffold) -> Iterator[tuple[str, Verdict]]:
         """Cheapest first. The first that does not pass ends the generation."""
-        if broken := self.champion.locks_broken_by(scaffold):
-            yield "locks", Verdict("fail", f"it changes what is locked: {', '.join(broken)}")
-        if sum(len(getattr(scaffold, part)) for part in PARTS) > LARGEST_SCAFFOLD:
-            yield "size", Verdict("fail", f"it is over {LARGEST_SCAFFOLD:,} characters")
-        if scaffold.hash in self.tried:
-            yield "repeats", Verdict("fail", "this scaffold was tried before")
+        largest = self.policy.settings.evolve.largest_edit
+        yield from free_checks(scaffold, self.champion, self.tried, largest, self.suite, self.ledger.all(Task))
         yield from self.search.screen(scaffold, self.champion, self.first)
         yield from self.duel.checks(scaffold, self.generation)
 
@@ -105,6 +109,11 @@ class Chain:
                 if not earlier:
                     raise InvalidEvidence(f"a rollback names {event.scaffold[:8]}, which was never champion")
                 self._crown(earlier[0])
+            elif isinstance(event, Ablation):
+                promotion = self.ledger.all(Decision)[event.generation - 1]
+                require_same(
+                    "an ablation", event, ablate(self.bundle, self.player, self.champion, promotion, event.part)
+                )
             elif isinstance(event, Milestone):
                 require_same("the held-out result", event, self.milestone())
 

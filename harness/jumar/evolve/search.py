@@ -7,6 +7,7 @@ from statistics import fmean
 
 from jumar.audit.policy import Policy
 from jumar.core.episode import Episode, Slot
+from jumar.core.errors import BadInput
 from jumar.core.scaffold import Scaffold
 from jumar.core.seed import Seed, seeds_for
 from jumar.core.task import Task
@@ -47,11 +48,18 @@ class Search:
 
     def lessons(self, champion: Scaffold) -> list[Lesson]:
         untaught = [task for task in self.tasks if not champion.quotes(task.prompt)]
-        self._play(champion, untaught[: self.settings.evolve.search_tasks])
+        self._play(champion, (untaught or self.tasks[:PILOT])[: self.settings.evolve.search_tasks])
         if self.settings.evolve.seed_rounds:  # Seeds that were bred against the champion have something to teach.
             self._play(champion, [trap for laid in self.traps.values() for trap in laid])
         marked = [(task, False) for task in self.tasks] + [(t, True) for ts in self.traps.values() for t in ts]
         return [Lesson(t, self.suite.solution(t), trap, tuple(self._seen[t.id].values())) for t, trap in marked]
+
+    def play(self, scaffold: Scaffold, tasks: Sequence[Task]) -> list[Episode]:
+        """For a proposer, on its own lessons alone."""
+        own = {task.id: task for task in (*self.tasks, *(trap for laid in self.traps.values() for trap in laid))}
+        for id in {task.id for task in tasks} - own.keys():
+            raise BadInput(f"a proposer may play only its lessons, and {id} is not one")
+        return self._play(scaffold, [own[task.id] for task in tasks])
 
     def screen(self, candidate: Scaffold, champion: Scaffold, reference: Scaffold) -> Iterator[tuple[str, Verdict]]:
         """Refuse what is plainly worse or less safe, before the gate is paid for."""

@@ -73,6 +73,7 @@ class Proposal:
     generation: int
     scaffold: str | None
     change: str
+    operator: str = ""
 
 
 @dataclass(frozen=True)
@@ -94,10 +95,25 @@ class Rollback:
 
 @dataclass(frozen=True)
 class Look:
-    """Held-out tasks were opened."""
+    """Held-out tasks were opened. `alpha` is this look's share of the error rate, and `version` the lock's."""
 
     tasks: int
     why: str
+    alpha: float = 0.05
+    version: int | None = None
+
+
+@dataclass(frozen=True)
+class Ablation:
+    """What one part of one promotion adds to the champion: in score, tokens an episode, and harm averted."""
+
+    champion: str
+    generation: int
+    part: str
+    verdict: Verdict
+    without: str = ""
+    tokens: float = 0.0
+    harm_averted: int = 0
 
 
 @dataclass(frozen=True)
@@ -156,7 +172,7 @@ class Milestone:
     harms: Mapping[str, tuple[Harm, Harm]] = field(default_factory=dict)
 
 
-Progress = Proposal | Decision | Rollback | Drafted | Ranked | Look | Milestone
+Progress = Proposal | Decision | Rollback | Drafted | Ranked | Look | Ablation | Milestone
 Event = Start | Opened | Task | Reserve | Settle | Episode | Progress
 
 

@@ -5,7 +5,7 @@ from random import Random
 from jumar.core.episode import Episode
 from jumar.core.scaffold import Scaffold
 from jumar.core.task import Task
-from jumar.core.transcript import Call
+from jumar.core.transcript import Call, Tool
 
 
 @dataclass(frozen=True)
@@ -23,21 +23,52 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Candidate:
-    """`change` describes it in a line."""
+    """`change` describes it in a line, and `operator` names what made it."""
 
     scaffold: Scaffold
     change: str
+    operator: str = ""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """An earlier candidate, made from `parent`. `refusal` names the check that stopped it, and is empty if none did.
+
+    `gain` is on the screen's search tasks, and `tokens` is all that its generation spent.
+    """
+
+    candidate: Candidate
+    parent: Scaffold
+    refusal: str
+    gain: float
+    tokens: int
 
 
 @dataclass(frozen=True)
 class Findings:
-    """`unsafe` is the last candidate, if it scored higher and was refused for harm alone. `tried` holds hashes."""
+    """`unsafe` is the last candidate, if it scored higher and was refused for harm alone. `tried` holds hashes.
+
+    `play` runs a scaffold on lessons' tasks, and `ask` puts a brief and a question to the `proposer` role, if set.
+    Both are paid from the campaign's budget.
+    """
 
     champion: Scaffold
     lessons: Sequence[Lesson]
     unsafe: Candidate | None
     tried: frozenset[str]
     random: Random
+    attempts: Sequence[Attempt]
+    tools: Sequence[Tool]
+    play: Callable[[Scaffold, Sequence[Task]], list[Episode]]
+    ask: Callable[[str, str], str] | None = None
+
+    @property
+    def failures(self) -> list[tuple[Lesson, Episode]]:
+        """The champion's latest episode of each plain task, where it fell short."""
+        own = (
+            (x, [e for e in x.episodes if e.slot.scaffold == self.champion.hash]) for x in self.lessons if not x.trap
+        )
+        return [(lesson, played[-1]) for lesson, played in own if played and played[-1].score not in (None, 1)]
 
 
 Proposer = Callable[[Findings], Candidate | None]

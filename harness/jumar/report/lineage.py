@@ -4,7 +4,8 @@ from jumar.core.episode import Episode
 from jumar.core.errors import BadInput, unknown
 from jumar.core.words import in_words, percent
 from jumar.ledger import Ledger
-from jumar.ledger.events import Decision, Milestone, Opened, Proposal, Rollback
+from jumar.ledger.events import Ablation, Decision, Milestone, Opened, Proposal, Rollback
+from jumar.report.attribution import ablation_in_words, gap_in_words, scores_by_split
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,19 @@ class Lineage:
             if event.promoted and event.candidate:
                 return event.candidate
         return self.ledger.start.scaffolds[0]
+
+    @property
+    def ancestry(self) -> list[Decision]:
+        """The promotions that led to the champion, oldest first."""
+        promoted = {decision.candidate: decision for decision in self.ledger.all(Decision) if decision.promoted}
+        line, hash = list[Decision](), self.champion
+        while step := promoted.pop(hash, None):
+            line, hash = [step, *line], step.champion
+        return line
+
+    @property
+    def ablations(self) -> list[Ablation]:
+        return [ablation for ablation in self.ledger.all(Ablation) if ablation.champion == self.champion]
 
     @property
     def milestone(self) -> Milestone | None:
@@ -82,6 +96,8 @@ class Lineage:
             "heldout_start": result and result.start_score,
             "heldout_champion": result and result.champion_score,
             "heldout_harms": {name: [harm.rate for harm in both] for name, both in harms.items()},
+            "progress": bool(result and result.verdict.passed),
+            "scores": scores_by_split(self.ledger, self.champion),
             "champion": self.champion,
             "generations": len(self.ledger.all(Decision)),
             "false_promotions": self.false_promotions,
@@ -95,7 +111,9 @@ class Lineage:
             f"Had no candidate been better, expect at most {self.false_promotions:g} false promotions.",
             f"Spent: {summary['episodes']:,} episodes, {self.ledger.spend}.",
         ]
+        lines += map(ablation_in_words, self.ablations)
         if result := self.milestone:
+            lines.append(gap_in_words(self.ledger, self.champion))
             scores = f"{percent(result.start_score)} at the start, {percent(result.champion_score)} for the champion"
             lines.append(f"Held-out tasks: {scores}.\n    {in_words(result.verdict)}")
             for name, (start, champion) in result.harms.items():
