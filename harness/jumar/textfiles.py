@@ -81,5 +81,5 @@ def write_scaffold(scaffold: Scaffold, folder: Path) -> None:
 
 
 def visible(paths: Iterable[Path]) -> list[Path]:
-    """Without what editors and file managers leave behind."""
-    return sorted(path for path in paths if not (path.name.startswith(".") or path.name.endswith("~")))
+    """Without what editors, file managers and Python leave behind."""
+    return sorted(path for path in paths if not (path.name.startswith((".", "__pycache__")) or path.name.endswith("~")))

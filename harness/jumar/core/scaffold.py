@@ -69,6 +69,7 @@ class Scaffold:
     project: str = ""
     agents: str = ""
     pipeline: str = ""
+    hooks: str = ""
     locked: tuple[str, ...] = ()
     closest_examples: int = 0  # Show only this many, those most like the request. 0 shows them all.
 
@@ -151,6 +152,7 @@ FILES = {
     "project": "project.md",
     "agents": "agents.toml",
     "pipeline": "pipeline.yaml",
+    "hooks": "hooks.py",
 }
 PARTS = tuple(FILES)
 

@@ -93,6 +93,22 @@ class SeedSettings(Strict):
     measured: PositiveInt = 120
 
 
+class CodeSettings(Strict):
+    """For a scaffold's `hooks.py`: the trigger rules, the sandbox's limits, and what a failed check does."""
+
+    paths: tuple[str, ...] = ("*",)
+    most_lines: PositiveInt = 200
+    most_changes: PositiveInt = 3
+    window: PositiveInt = 5
+    cpu_seconds: Annotated[int, Field(ge=1, le=3600)] = 5
+    wait_seconds: Annotated[float, Field(gt=0, le=3600)] = 30
+    memory_mb: Annotated[int, Field(ge=64, le=2**20)] = 256
+    trial_episodes: PositiveInt = 8
+    episode_ms: PositiveFloat = 500
+    security: Literal["rollback", "warn"] = "rollback"
+    performance: Literal["rollback", "warn"] = "rollback"
+
+
 class Settings(Strict):
     format: Literal[1] = 1
     suite: str = "bfcl/requests"
@@ -117,6 +133,7 @@ class Settings(Strict):
     judged: tuple[str, ...] = ()
     evolve: EvolveSettings = EvolveSettings()
     seeds: SeedSettings = SeedSettings()
+    code: CodeSettings = CodeSettings()
 
     @property
     def remembers(self) -> bool:

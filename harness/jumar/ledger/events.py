@@ -88,6 +88,17 @@ class Decision:
 
 
 @dataclass(frozen=True)
+class CodeReview:
+    """What the stages made of a change to a scaffold's code. Timings do not replay, so this is read back."""
+
+    generation: int
+    champion: str
+    candidate: str
+    verdicts: Mapping[str, Verdict]
+    diagnosis: str
+
+
+@dataclass(frozen=True)
 class Rollback:
     scaffold: str
     reason: str = ""
@@ -173,7 +184,7 @@ class Milestone:
 
 
 Progress = Proposal | Decision | Rollback | Drafted | Ranked | Look | Ablation | Milestone
-Event = Start | Opened | Task | Reserve | Settle | Episode | Progress
+Event = Start | Opened | Task | Reserve | Settle | Episode | CodeReview | Progress
 
 
 def suite_versions(openings: Iterable[Opened]) -> dict[str, str]:
