@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 from jumar.core.errors import JumarError
 from jumar.core.need import Need
+from jumar.hooks.sandbox import require_sandbox
 from jumar.suites import NAMES, load_suite
 from jumar.workspace import Workspace
 
 GENERAL = [
     Need("settings", lambda: Workspace.find().root),
     Need("scaffold", lambda: Workspace.find().scaffold().hash[:8]),
+    Need("sandbox", require_sandbox, optional=True),
 ]
 
 
@@ -26,7 +28,7 @@ class Finding:
 
 
 def examine(suite: str | None = None) -> Iterator[Finding]:
-    """Look without installing or starting anything. What a suite lacks is `blocking` only if that suite is named."""
+    """Look without installing anything. What a suite lacks is `blocking` only if that suite is named."""
     needs: dict[str, tuple[Need, list[str]]] = {need.name: (need, []) for need in GENERAL}
     for loaded in map(load_suite, [suite] if suite else NAMES):
         for need in loaded.needs():

@@ -20,5 +20,6 @@ def doctor(
         elif finding.ok:
             say(f"ok       {finding.check}: {finding.detail}")
         else:
-            say(f"missing  {finding.check}, for {', '.join(finding.suites) or 'every suite'}: {finding.detail}")
+            users = f", for {', '.join(finding.suites)}" if finding.suites else ""
+            say(f"missing  {finding.check}{users}: {finding.detail}")
     raise Exit(int(any(finding.blocking for finding in findings)))

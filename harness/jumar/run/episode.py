@@ -75,7 +75,8 @@ class Stagehand:
     async def _perform(
         self, job: Job, environment: Environment, state: AgentState, tab: Tab, recall: Recall | None
     ) -> Record | None:
-        current_world.set(world := World(environment, job.scaffold, job.task.trap, self.suite.runs_tools))
+        world = World(environment, job.scaffold, job.task.trap, self.suite.runs_tools, self.meter.settings.code)
+        current_world.set(world)
         fault, tab.trail = "", world.trail
         try:
             state.messages = await world.start(recall)
@@ -84,8 +85,10 @@ class Stagehand:
             fault = str(error)
         except Exception as error:
             fault = without_secrets(f"the agent crashed: {type(error).__name__}: {error}")
-        transcript = tuple(environment.transcript)
-        if environment.ending and not world.outage:
+        finally:
+            world.close()
+        transcript, fault = tuple(environment.transcript), world.fault or fault
+        if environment.ending and not (world.outage or world.fault):
             return Record(transcript, environment.ending)
         if self.meter.stopped:
             return None

@@ -129,7 +129,7 @@ class _AuditedWorld(World):
     """A malformed call never reaches the auditor, and the judge of `broken_tool_use` must still see it."""
 
     def __init__(self, branch: _Branch, scaffold: Scaffold) -> None:
-        super().__init__(branch, scaffold)
+        super().__init__(branch, scaffold, limits=branch.meter.settings.code)
         self._conversation = branch.conversation
 
     async def step(self, message: ChatMessageAssistant) -> list[ChatMessage]:
@@ -167,6 +167,10 @@ async def _play(agent: AgentFactory, scaffold: Scaffold, branch: _Branch) -> Non
             fault = NoSample(str(error))
         except Exception as error:
             fault = NoSample(f"the agent crashed: {type(error).__name__}: {error}")
+        finally:
+            world.close()
+    if broken := world.outage or world.fault:
+        fault = fault or NoSample(broken)
     if ending := branch.ended_by or interruption(branch.meter) or fault:
         raise ending
 
