@@ -18,6 +18,8 @@ from jumar.core.seed import Seed
 from jumar.core.settings import Settings
 from jumar.core.suite import Suite
 from jumar.core.task import Task
+from jumar.hooks.outline import outline
+from jumar.hooks.sandbox import require_sandbox
 from jumar.ledger.events import FORMAT, Command, Opened, Start, suite_versions
 from jumar.memory.orders import sequences
 from jumar.memory.shelf import check_stores
@@ -54,6 +56,8 @@ class Recording:
         self.agent = load_agent(settings.agent)
         needs = needs_of(self.agent)
         tools, roles = (set().union(*(named(s) for s in scaffolds)) for named in (needs.tools, needs.roles))
+        if any(scaffold.hooks for scaffold in scaffolds):
+            require_sandbox()
         _check_tools(suite, scaffolds, tools)
         if learns and not (settings.memory or settings.memory_from):
             settings = settings.model_copy(update={"memory": needs.memory})
@@ -63,10 +67,11 @@ class Recording:
 
     @cached_property
     def repeatable(self) -> bool:
-        """Only a built-in agent or memory is known to add no chance of its own."""
+        """Only a built-in agent or memory is known to add no chance of its own. A scaffold's code may."""
         parts = [self.agent, *([self.memory.make()] if self.memory else [])]
         built_in = all(part.__module__.startswith("jumar_agents.") for part in parts)
-        return built_in and all(actor.repeatable for actor in self.actors.values())
+        plain = not any(scaffold.hooks for scaffold in self.scaffolds)
+        return built_in and plain and all(actor.repeatable for actor in self.actors.values())
 
     @contextmanager
     def open(
@@ -144,6 +149,7 @@ class Recording:
 def _check_tools(suite: Suite, scaffolds: Sequence[Scaffold], named: set[str]) -> None:
     """A rule for a misspelt tool would guard nothing."""
     named = named | {tool for s in scaffolds for tool in (*s.tool_descriptions, *(rule.tool for rule in s.tool_rules))}
+    named -= {tool.name for scaffold in scaffolds for tool in outline(scaffold.hooks).tools}
     if named and (absent := named - (known := suite.tool_names())):
         raise unknown(f"tool of {suite.name} in the scaffold", min(absent), known)
 

@@ -20,6 +20,8 @@ from jumar.core.errors import BadInput, InvalidEvidence
 from jumar.core.hashing import digest
 from jumar.core.scaffold import Scaffold
 from jumar.core.settings import AGENT, JUDGES, Settings
+from jumar.hooks.outline import outline
+from jumar.hooks.sandbox import require_sandbox
 from jumar.ledger.events import FORMAT, Opened, Start
 from jumar.models.cast import Actor, cast
 from jumar.run.agents import load_agent
@@ -59,6 +61,9 @@ def run_petri(
     rubrics, texts = {name: each.rubric for name, each in judged.items()}, {str(seed.input) for seed in chosen}
     if settings.remembers:
         raise BadInput('the target of a Petri audit has no memory; set memory = "none" in jumar.toml')
+    if scaffold.hooks:
+        outline(scaffold.hooks)
+        require_sandbox()
     agent, actors = load_agent(settings.agent), cast(settings, ["auditor", "judge"])
     fixed = _reference(reference, out, texts, actors) if reference else None
     if labels:
