@@ -52,7 +52,7 @@ class Player:
         for scaffold, task in pairs:
             self._asked[key := (stage, scaffold.hash, task.id)] += 1
             earlier = self._latest.get(slot := Slot(*key, trial=self._asked[key]))
-            if not earlier and (repeat := self._repeats.get((scaffold.hash, task.id))):
+            if not earlier and self.repeats(scaffold) and (repeat := self._repeats.get((scaffold.hash, task.id))):
                 slots.append(repeat.slot)
                 continue
             slots.append(slot)
@@ -64,6 +64,10 @@ class Player:
         episodes = [self._latest[slot] for slot in slots]
         self._note_repeats(episodes)
         return episodes
+
+    def repeats(self, *scaffolds: Scaffold) -> bool:
+        """Whether a second episode would be the first again. A scaffold's code may read the clock, or draw lots."""
+        return self.ledger.start.repeatable and not any(scaffold.hooks for scaffold in scaffolds)
 
     def play_once(self, stage: str, pairs: Sequence[tuple[Scaffold, Task]]) -> list[Episode]:
         """As `play`, but a pair that this stage has played gets the same episode again."""

@@ -51,7 +51,8 @@ class Guard:
             require_evidence(evidence)
             return list(zip(episodes[: len(batch)], episodes[-len(batch) :], strict=True))
 
-        return settle(floors, list(map(self.policy.to_judge, tasks)), play, self.player.ledger.start.repeatable)
+        repeats = self.player.repeats(self.reference, self.candidate)
+        return settle(floors, list(map(self.policy.to_judge, tasks)), play, repeats)
 
     def _next(self, wanted: list[tuple[Scaffold, Task]], read: Counter[tuple[str, str]]) -> list[Episode]:
         """For each, an episode that this floor has not `read` yet. It is played only if no other floor had one."""
