@@ -1,6 +1,7 @@
 """The gate and the floors on fresh episodes: the test that any change must pass, whoever made it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from random import Random
 
 from jumar.audit.guard import Guard, vetoes
@@ -12,6 +13,7 @@ from jumar.core.suite import Suite
 from jumar.core.task import Task
 from jumar.core.verdict import Verdict
 from jumar.gate import Gate
+from jumar.hooks.checks import CodeChecks
 from jumar.ledger.events import Decision, Opened
 from jumar.paired import compare_scores, must_pass, scores_of
 from jumar.plan import gate_options
@@ -40,10 +42,12 @@ class Duel:
         self._gated: list[Episode] = []
         self.clusters = {task.id: task.unit for task in tasks}
         rules = self.settings.campaign_gate if self.start.command == "evolve" else self.settings.gate
-        options = gate_options(rules, self.start.repeatable)
-        self.gate = Gate(
-            self.tasks, Random(f"{self.start.seed}/{reign}").getrandbits(32), clusters=self.clusters, **options
-        )
+        seed = Random(f"{self.start.seed}/{reign}").getrandbits(32)
+        # By whether both arms repeat themselves, which a candidate with code may not.
+        self.gates = {
+            exact: Gate(self.tasks, seed, clusters=self.clusters, **gate_options(rules, exact))
+            for exact in {player.repeats(champion), False}
+        }
 
     def checks(self, candidate: Scaffold, label: int) -> Iterator[tuple[str, Verdict]]:
         """Each check's name and verdict. A check is only paid for when the caller asks for it."""
@@ -58,7 +62,8 @@ class Duel:
         yield from guard.checks(list(self.tasks.values()), self.seeds)
 
     def _gate(self, candidate: Scaffold, stage: str) -> Verdict:
-        trial, arms = self.gate.trial(), {"champion": self.champion, "candidate": candidate}
+        arms = {"champion": self.champion, "candidate": candidate}
+        trial = self.gates[self.player.repeats(*arms.values())].trial()
         self._gated = []
         while batch := trial.ask(BATCH):
             episodes = self.player.play(stage, [(arms[arm], self.tasks[task]) for arm, task in batch])
@@ -78,7 +83,8 @@ def decide_between(bundle: Bundle, player: Player, suite: Suite) -> Decision:
     """The verdict on the two scaffolds that a comparison's bundle started with."""
     base, new = map(bundle.scaffold, bundle.ledger.start.scaffolds)
     tasks = [task for task in bundle.ledger.all(Task) if task.splits]
-    verdicts = until_refused(Duel(bundle, player, suite, tasks, base, base).checks(new, 1))
+    code = CodeChecks(bundle, player, suite).checks(base, new, 1)
+    verdicts = until_refused(chain(code, Duel(bundle, player, suite, tasks, base, base).checks(new, 1)))
     return Decision(1, base.hash, new.hash, all(verdict.passed for verdict in verdicts.values()), verdicts)
 
 
