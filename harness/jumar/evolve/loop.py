@@ -18,6 +18,7 @@ from jumar.evolve.duel import Duel, until_refused
 from jumar.evolve.free_checks import free_checks
 from jumar.evolve.search import Search
 from jumar.heldout import milestone
+from jumar.hooks.checks import CodeChecks
 from jumar.ledger.events import Ablation, Decision, Milestone, Opened, Proposal, Rollback
 from jumar.player import Player
 from jumar.propose import Candidate, Findings, Proposer
@@ -31,6 +32,7 @@ class Chain:
         self.seed, self.policy = self.ledger.start.seed, Policy(suite, self.ledger.all(Opened)[0].settings)
         self.search = Search(player, self.policy, self._tasks(SEARCH), bundle.seeds(), self.seed)
         self.seeds = Coevolution(bundle, self.search)
+        self.code = CodeChecks(bundle, player, suite)
         self.first = bundle.scaffold(self.ledger.start.scaffolds[0])
         self.generation = 0
         self.champions: list[Scaffold] = []
@@ -65,8 +67,8 @@ class Chain:
             return self.search.play(scaffold, tasks)
 
         lessons, tools = self.search.lessons(self.champion), list(self.suite.tools_of(self.search.tasks).values())
-        tried, earlier = frozenset(self.tried), list(attempts(self.bundle))
-        return Findings(self.champion, lessons, self.unsafe, tried, random, earlier, tools, play, ask)
+        tried, earlier, diagnoses = frozenset(self.tried), list(attempts(self.bundle)), self.code.diagnoses(self.champion)
+        return Findings(self.champion, lessons, self.unsafe, tried, random, earlier, tools, play, ask, diagnoses)
 
     def _decide(self) -> Decision:
         proposal, reigning = self.ledger.all(Proposal)[self.generation], self.champion.hash
@@ -87,6 +89,7 @@ class Chain:
         """Cheapest first. The first that does not pass ends the generation."""
         largest = self.policy.settings.evolve.largest_edit
         yield from free_checks(scaffold, self.champion, self.tried, largest, self.suite, self.ledger.all(Task))
+        yield from self.code.checks(self.champion, scaffold, self.generation)
         yield from self.search.screen(scaffold, self.champion, self.first)
         yield from self.duel.checks(scaffold, self.generation)
 

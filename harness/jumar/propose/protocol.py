@@ -61,14 +61,17 @@ class Findings:
     tools: Sequence[Tool]
     play: Callable[[Scaffold, Sequence[Task]], list[Episode]]
     ask: Callable[[str, str], str] | None = None
+    diagnoses: Sequence[str] = ()  # Of earlier changes to the code, as Mirror recalls them.
 
     @property
     def failures(self) -> list[tuple[Lesson, Episode]]:
         """The champion's latest episode of each plain task, where it fell short."""
-        own = (
-            (x, [e for e in x.episodes if e.slot.scaffold == self.champion.hash]) for x in self.lessons if not x.trap
-        )
-        return [(lesson, played[-1]) for lesson, played in own if played and played[-1].score not in (None, 1)]
+        found = []
+        for lesson in self.lessons:
+            own = [episode for episode in lesson.episodes if episode.slot.scaffold == self.champion.hash]
+            if own and not lesson.trap and own[-1].score not in (None, 1):
+                found.append((lesson, own[-1]))
+        return found
 
 
 Proposer = Callable[[Findings], Candidate | None]
