@@ -10,6 +10,7 @@ import typer
 from jumar.cli import (
     audit,
     champions,
+    check_code,
     compare,
     doctor,
     evolve,
@@ -41,6 +42,7 @@ for command in (
     regrade.regrade,
     export.export,
     compare.compare,
+    check_code.check_code,
     plan.plan,
     audit.audit,
     petri.petri,
