@@ -248,7 +248,8 @@ def test_a_conversation_gets_reshaped_results_and_supplies_a_trial(home, model, 
     assert model.requests[1]["messages"][-1]["content"].startswith("Seen: ")
     assert "Seen: " not in Path("out/ledger.jsonl").read_text()
     assert "no input reached after_call" in cli("check-code", "starter", "coded", "--suite", BASE).out
-    tried = cli("check-code", "starter", "coded", "--episodes", "out")
+    assert "with --suite" in cli("check-code", "starter", "coded", "--episodes", "out").err
+    tried = cli("check-code", "starter", "coded", "--episodes", "out", "--suite", BASE)
     assert tried.code == 0 and "no input reached" not in tried.out.partition("code health")[0]
 
 

@@ -42,7 +42,7 @@ class Trial:
         if not self.episodes:
             return "no code to run"
         untried = f"; no input reached {', '.join(self.untried)}" if self.untried else ""
-        return f"ran {self.episodes} trial episodes, the slowest in {self.milliseconds:.0f} ms of CPU{untried}"
+        return f"trial episodes passed: {self.episodes}, the slowest in {self.milliseconds:.0f} ms of CPU{untried}"
 
 
 def samples(suite: Suite, tasks: Iterable[Task], episodes: Iterable[Episode], most: int) -> list[Sample]:
