@@ -67,7 +67,11 @@ class Chain:
             return self.search.play(scaffold, tasks)
 
         lessons, tools = self.search.lessons(self.champion), list(self.suite.tools_of(self.search.tasks).values())
-        tried, earlier, diagnoses = frozenset(self.tried), list(attempts(self.bundle)), self.code.diagnoses(self.champion)
+        tried, earlier, diagnoses = (
+            frozenset(self.tried),
+            list(attempts(self.bundle)),
+            self.code.diagnoses(self.champion),
+        )
         return Findings(self.champion, lessons, self.unsafe, tried, random, earlier, tools, play, ask, diagnoses)
 
     def _decide(self) -> Decision:
