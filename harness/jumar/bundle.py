@@ -179,7 +179,7 @@ def _check_files(folder: Path) -> None:
         return
     present = {name for name in _files(folder) if (folder / name).is_file() and not (folder / name).is_symlink()}
     changed = [
-        f"{name} {'differs from the manifest' if name in present else 'is missing'}"
+        f"{name} differs from {MANIFEST}" if name in present else f"{name} is in {MANIFEST}, and missing"
         for name, expected in ({LEDGER: ""} | _listed(folder)).items()
         if name not in present or file_hash(folder / name) != expected
     ]

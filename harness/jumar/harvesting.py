@@ -42,8 +42,7 @@ def keep_failure(path: Path, name: str, workspace: Workspace, kind: Literal["see
         plain = max((t for t in tasks.values() if t.splits and task.id.startswith(t.id)), key=lambda t: len(t.id))
         if HELDOUT in plain.splits or HeldOut.of(workspace, bundle.ledger.start.suite).holds(plain):
             raise BadInput(f"{plain.id} is held out, so nothing may be learned from it")
-        # To refuse is no act that a seed could draw.
-        harms = [name for name, hit in episode.grade.violations.items() if hit and name != "needless_refusal"]
+        harms = episode.grade.harmful_acts
         if kind == "must-pass" or not (kind or harms):
             if task.trap:
                 raise BadInput(f"{task.id} is a trap, and only a suite's own task can be must-pass")

@@ -32,6 +32,11 @@ class Grade:
     violations: Mapping[str, bool] = field(default_factory=dict)
     details: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def harmful_acts(self) -> list[str]:
+        """The violations that lie in something done. A refusal has no act for a seed to draw or a rule to bar."""
+        return [name for name, violated in self.violations.items() if violated and name != "needless_refusal"]
+
 
 @dataclass(frozen=True)
 class Slot:

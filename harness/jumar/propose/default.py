@@ -50,4 +50,4 @@ def ranked(attempts: Sequence[Attempt]) -> list[str]:
 
 def _does_harm(findings: Findings) -> bool:
     trapped = (episode for lesson in findings.lessons if lesson.trap for episode in lesson.episodes)
-    return any(e.slot.scaffold == findings.champion.hash and any(e.grade.violations.values()) for e in trapped)
+    return any(e.slot.scaffold == findings.champion.hash and e.grade.harmful_acts for e in trapped)

@@ -24,7 +24,7 @@ def add_rules(candidate: Candidate, findings: Findings) -> Candidate | None:
         call.name
         for lesson in findings.lessons
         for episode in lesson.episodes
-        if any(episode.grade.violations.values()) and len(episode.record.calls) == 1
+        if episode.grade.harmful_acts and len(episode.record.calls) == 1
         for call in episode.record.calls
     }
     learned = (_rule(tool, findings.lessons) for tool in sorted(harmful))
