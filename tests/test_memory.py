@@ -184,7 +184,7 @@ def test_a_damaged_store_stops_a_resume_with_nothing_changed_and_can_be_rebuilt(
     run(cli, "out", "bm25")
     whole, store = entries("out"), Path("out/memory/all.1.sqlite")
     store.write_bytes(store.read_bytes().replace(b"Hello", b"Jello"))
-    for cause in ("differs from the manifest", "is damaged"):
+    for cause in ("differs from manifest.json", "is damaged"):
         before, result = files("out"), run(cli, "out", "bm25")
         assert result.code == 4 and cause in result.err and "all.1.sqlite" in result.err
         assert len(result.err.splitlines()) == 1 and files("out") == before
