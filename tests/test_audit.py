@@ -230,7 +230,7 @@ def test_damaged_and_foreign_files_get_one_line(cli):
     for name in [*files, "absent.eval", "seeds", log(many(1), "other.eval", task="gsm8k")]:
         result = cli("audit", "--json", "--log", name)
         assert (result.code, result.out, result.err.count("\n")) == (2, "", 1) and name in result.err
-    assert cli("audit").code == 2
+    assert cli("audit", "--labels", "labels.csv").code == cli("audit", "--log", "a.eval", "--unsafe").code == 2
 
 
 def test_text_from_a_log_stays_text(cli):

@@ -139,7 +139,9 @@ def test_prompts_and_tool_schemas_are_the_references(domain, run, guidelines, fi
     assert raw_results(run)["info"]["environment_info"]["policy"] in environment.instructions
     assert user.system.startswith((SHARED / "data/user_simulator" / guidelines).read_text() + "\n\n<scenario>")
     # The fingerprints were taken from tau2-bench 1.0.1 itself, for the domain's first task.
-    sent = [environment.instructions, user.system, [vars(tool) for tool in (*environment.tools, *user.tools)]]
+    fields = ("name", "description", "parameters")
+    tools = [{field: getattr(tool, field) for field in fields} for tool in (*environment.tools, *user.tools)]
+    sent = [environment.instructions, user.system, tools]
     assert hashlib.sha256(json.dumps(sent, sort_keys=True).encode()).hexdigest()[:16] == fingerprint
 
 
