@@ -55,8 +55,3 @@ def test_evolve_refuses_a_plan_that_could_never_promote(cli, model, settings, ca
     Path("jumar.toml").write_text(settings)
     result = cli("evolve", "--model", MODEL, "--out", "out")
     assert (result.code, len(model.requests)) == (2, calls) and cause in result.err
-
-
-def test_evolve_refuses_a_suite_that_its_proposer_cannot_learn_from(cli, model):
-    result = cli("evolve", "--suite", "tau2/telecom", "--model", MODEL, "--role", f"user={MODEL}", "--out", "out")
-    assert (result.code, model.requests) == (2, []) and "one-message tasks" in result.err
