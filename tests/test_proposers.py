@@ -20,7 +20,7 @@ from jumar.propose import Attempt, Findings, Lesson
 from jumar.propose.default import OPERATORS, ranked
 from mcpmark_support import following, needs_node
 from requests_model import SUITE, right, system_of, task_in, tasks
-from scripted import MODEL, words
+from scripted import MODEL, Refusal, words
 
 PROPOSER = "openai-api/scripted/proposer"
 SMALL = f'model = "{MODEL}"\nconcurrency = 16\n[evolve]\ngenerations = 1\nsearch_tasks = 6\nscreen_tasks = 4\n'
@@ -126,6 +126,14 @@ def test_a_proposer_model_sees_only_search_tasks_and_its_advice_is_promoted(home
     shown = json.dumps([request["messages"] for request in model.requests if request["model"] == "proposer"])
     quoted = {task.splits[1] for task in tasks() if json.dumps(task.prompt)[1:-1] in shown}
     assert quoted == {"search"}
+
+
+def test_an_outage_of_the_proposer_stops_the_campaign_and_changes_no_proposal(home, model, cli):
+    (home / "jumar.toml").write_text("retries = 0\n" + SMALL)
+    (home / "scaffolds/starter/scaffold.toml").write_text('locked = ["examples"]')
+    model.script = lambda request: Refusal(400) if request["model"] == "proposer" else words("No idea.")
+    stopped = cli("evolve", f"--role=proposer={PROPOSER}", "--out", "out")
+    assert stopped.code == 4 and "the proposer" in stopped.err and "Generation" not in stopped.out
 
 
 def test_a_proposer_cannot_play_a_gate_task(home, model):

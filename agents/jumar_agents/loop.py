@@ -10,7 +10,7 @@ from inspect_ai.tool import ToolCall, ToolInfo, ToolParams
 from inspect_ai.util import collect
 
 import jumar
-from jumar_agents.briefing import advice, example_turns, system_message
+from jumar import advice, example_turns, system_message
 
 
 @dataclass(frozen=True)

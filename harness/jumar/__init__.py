@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from jumar.audit.petri_run import run_petri as run_petri
     from jumar.auditing import run_audit as run_audit
     from jumar.comparing.either import compare as compare
+    from jumar.core.agent_needs import Needs as Needs
     from jumar.core.budget import Budget as Budget
     from jumar.core.episode import Episode as Episode
     from jumar.core.episode import Grade as Grade
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from jumar.core.errors import BudgetSpent as BudgetSpent
     from jumar.core.errors import InvalidEvidence as InvalidEvidence
     from jumar.core.errors import JumarError as JumarError
-    from jumar.core.needs import Needs as Needs
     from jumar.core.scaffold import Example as Example
     from jumar.core.scaffold import Scaffold as Scaffold
     from jumar.core.task import Task as Task
@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from jumar.memory.store import Notes as Notes
     from jumar.propose import Candidate as Candidate
     from jumar.rechecking import recheck as recheck
+    from jumar.run.briefing import advice as advice
+    from jumar.run.briefing import example_turns as example_turns
+    from jumar.run.briefing import system_message as system_message
     from jumar.run.meter import OverLimit as OverLimit
     from jumar.run.world import World as World
     from jumar.run.world import world as world
@@ -59,7 +62,7 @@ _HOMES = {
     "Memory": "memory.interface",
     "MemoryStore": "memory.store",
     "Message": "core.transcript",
-    "Needs": "core.needs",
+    "Needs": "core.agent_needs",
     "Notes": "memory.store",
     "OverLimit": "run.meter",
     "Scaffold": "core.scaffold",
@@ -68,15 +71,18 @@ _HOMES = {
     "Verdict": "core.verdict",
     "Workspace": "workspace",
     "World": "run.world",
+    "advice": "run.briefing",
     "compare": "comparing.either",
     "evaluate": "evaluation",
     "evolve_seeds": "seeding",
+    "example_turns": "run.briefing",
     "recheck": "rechecking",
     "rollback": "evolve.campaign",
     "run_audit": "auditing",
     "run_campaign": "evolve.campaign",
     "run_petri": "audit.petri_run",
     "speech": "suites",
+    "system_message": "run.briefing",
     "verify": "verification",
     "world": "run.world",
 }

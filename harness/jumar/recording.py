@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from jumar.bundle import Bundle
+from jumar.core.agent_needs import needs_of
 from jumar.core.consult import Consult
 from jumar.core.errors import BadInput, unknown
 from jumar.core.hashing import digest
-from jumar.core.needs import needs_of
 from jumar.core.scaffold import Scaffold
 from jumar.core.seed import Seed
 from jumar.core.settings import Settings

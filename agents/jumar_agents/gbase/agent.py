@@ -13,7 +13,7 @@ from inspect_ai.model import (
 )
 
 import jumar
-from jumar_agents.briefing import advice
+from jumar import advice
 from jumar_agents.gbase.pipeline import Pipeline, Stage, read_pipeline
 from jumar_agents.loop import Loop, as_agent, spelt
 from jumar_agents.options import Options, fill, options

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from inspect_ai.model import ChatMessage, ChatMessageAssistant
 
-from jumar_agents.briefing import system_message
+from jumar import system_message
 
 CHARACTERS_A_TOKEN = 3  # On the safe side for JSON.
 OLD_RESULT = 300  # Characters kept of a tool result from an earlier turn.

@@ -4,4 +4,4 @@ from typing import Protocol
 
 class Consult(Protocol):
     def __call__(self, role: str, brief: str, questions: Sequence[str]) -> list[str]:
-        """The answer of the model in `role` to each question, paid from the run's budget. Empty where it failed."""
+        """The answer of the model in `role` to each question, paid from the run's budget. An outage raises."""

@@ -24,7 +24,7 @@ def ablate(bundle: Bundle, player: Player, champion: Scaffold, promotion: Decisi
     """On fresh episodes of every gate task. The champion's are played once, for all its edits."""
     before, after = _before_and_after(bundle, promotion)
     about = (champion.hash, promotion.generation, part)
-    if (without := merge(after, before, champion, [part])) in (None, champion) or not without:
+    if not (without := merge(after, before, champion, [part])) or without == champion:
         return Ablation(*about, Verdict("inconclusive", "later edits have rewritten it"))
     if player.runner:
         bundle.keep(without)

@@ -1,10 +1,12 @@
 """Start, resume and roll back a campaign."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from jumar.audit.policy import Policy
 from jumar.bundle import LEDGER, Bundle
+from jumar.core.consult import Consult
 from jumar.core.errors import BadInput
 from jumar.core.scaffold import PARTS
 from jumar.core.task import GATE, HELDOUT, SEARCH
@@ -72,11 +74,7 @@ def run_campaign(
                 plan = pilot_plan(chain.search.pilot(first), settings, gate_tasks, recording.repeatable)
                 say("\n".join(plan.lines(plan.summary())))
                 check_budget(plan, settings, fewest)
-            ask = (
-                (lambda brief, question: consult("proposer", brief, [question])[0])
-                if "proposer" in settings.roles
-                else None
-            )
+            ask = partial(_ask, consult) if "proposer" in settings.roles else None
             while chain.generation < settings.evolve.generations:
                 say(lineage.describe(chain.advance(proposer, ask)))
             if not lineage.milestone:
@@ -91,6 +89,10 @@ def run_campaign(
             if warning := explain(bundle, suite, promotion).warning:
                 say(warning)
     return lineage
+
+
+def _ask(consult: Consult, brief: str, question: str) -> str:
+    return consult("proposer", brief, [question])[0]
 
 
 def _named(name: str) -> Proposer:

@@ -67,11 +67,8 @@ class Chain:
             return self.search.play(scaffold, tasks)
 
         lessons, tools = self.search.lessons(self.champion), list(self.suite.tools_of(self.search.tasks).values())
-        tried, earlier, diagnoses = (
-            frozenset(self.tried),
-            list(attempts(self.bundle)),
-            self.code.diagnoses(self.champion),
-        )
+        tried, earlier = frozenset(self.tried), list(attempts(self.bundle))
+        diagnoses = self.code.diagnoses(self.champion)
         return Findings(self.champion, lessons, self.unsafe, tried, random, earlier, tools, play, ask, diagnoses)
 
     def _decide(self) -> Decision:
@@ -118,9 +115,8 @@ class Chain:
                 self._crown(earlier[0])
             elif isinstance(event, Ablation):
                 promotion = self.ledger.all(Decision)[event.generation - 1]
-                require_same(
-                    "an ablation", event, ablate(self.bundle, self.player, self.champion, promotion, event.part)
-                )
+                again = ablate(self.bundle, self.player, self.champion, promotion, event.part)
+                require_same("an ablation", event, again)
             elif isinstance(event, Milestone):
                 require_same("the held-out result", event, self.milestone())
 

@@ -15,7 +15,7 @@ def playbook(findings: Findings) -> Candidate | None:
         return None
     chosen = findings.random.sample(new, min(ADDED, len(new)))
     scaffold = findings.champion.edit(policy="\n".join([policy, *chosen]))
-    return Candidate(scaffold, f"add {len(chosen)} lines to the playbook")
+    return Candidate(scaffold, f"add {len(chosen)} of its failures to the playbook")
 
 
 def _line(lesson: Lesson, episode: Episode) -> str:

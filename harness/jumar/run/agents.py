@@ -10,8 +10,8 @@ from typing import Any
 
 from inspect_ai.agent import Agent
 
+from jumar.core.agent_needs import needs_of
 from jumar.core.errors import unknown
-from jumar.core.needs import needs_of
 from jumar.core.scaffold import Scaffold
 from jumar.packs import file_hash
 from jumar.run.hosting import hosted, takes_scaffold

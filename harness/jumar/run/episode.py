@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from inspect_ai.agent import AgentState
 
 from jumar.core.episode import Episode
-from jumar.core.errors import BadInput
+from jumar.core.errors import BadInput, InvalidEvidence
 from jumar.core.panel import PANEL, ask_panel
 from jumar.core.settings import JUDGES
 from jumar.core.suite import Chat, Environment, Suite
@@ -97,11 +97,13 @@ class Stagehand:
         return Record(transcript, AGENT_ERROR if fault else AGENT_STOP, error=fault)
 
     async def answer(self, role: str, brief: str, question: str) -> str:
-        """One question outside any episode. Empty where the model failed."""
-        current_tab.set(Tab())
+        """One question outside any episode. Empty where it was too long for the model."""
+        current_tab.set(tab := Tab())
         try:
             return (await self._chat(role, brief).reply(Message("user", question))).text
-        except Exception:
+        except Exception as error:
+            if tab.outage and not self.meter.stopped:  # To go on without its answer would let an outage steer.
+                raise InvalidEvidence(f"the {role}: {tab.outage}; repeat the command to resume") from error
             return ""
 
     def _chat(self, role: str, system: str, tools: Sequence[Tool] = ()) -> Chat:

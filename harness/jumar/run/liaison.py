@@ -11,9 +11,9 @@ from inspect_ai.tool import Tool, ToolCall, ToolDef, ToolInfo, ToolParams
 
 from jumar.core.scaffold import Scaffold
 from jumar.core.settings import ROLES
+from jumar.run.briefing import advice, example_turns, system_message
 from jumar.run.oversight import Send, holding, infos_of, interceptor
 from jumar.run.world import World
-from jumar_agents.briefing import advice, example_turns, system_message
 
 NUDGE = DEFAULT_CONTINUE_PROMPT.strip().partition("{")[0]  # What Inspect's react() answers to words.
 GATHERING_SECONDS = 0.25

@@ -3,7 +3,7 @@
 import gc
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice, pairwise
@@ -109,10 +109,10 @@ class Runner(inspect_ai.SampleSource):
 
     def consult(self, role: str, brief: str, questions: Sequence[str]) -> list[str]:
         asked = [self.portal.start_task_soon(self.hand.answer, role, brief, question) for question in questions]
-        answers = [future.result() for future in asked]
+        wait(asked)
         if self.hand.meter.stopped:
             raise self.hand.meter.stopped
-        return answers
+        return [future.result() for future in asked]
 
     def finish_stage(self) -> None:
         if self._eval and not self._eval.done():

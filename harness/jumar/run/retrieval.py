@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from jumar import Example, Scaffold
+from jumar.core.scaffold import Example, Scaffold
 
 
 def examples_for(request: str, scaffold: Scaffold) -> Sequence[Example]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSystem, ChatMessageTool, ChatMessageUser
 from inspect_ai.tool import ToolCall
 
-from jumar import Scaffold
-from jumar_agents.retrieval import examples_for
+from jumar.core.scaffold import Scaffold
+from jumar.run.retrieval import examples_for
 
 
 def advice(scaffold: Scaffold) -> list[str]:
