@@ -105,4 +105,5 @@ def test_looks_are_counted_across_campaigns_and_a_spent_set_is_retired(home, mod
 def test_fitting_the_gate_tasks_is_promoted_but_is_not_called_progress(tmp_path):
     fitted = [campaign(tmp_path / f"a{seed}", seed, {"search": 0.4, "gate": 0.4}, 1) for seed in range(8)]
     assert sum(promotions for promotions, _ in fitted) >= 6 and sum(claimed for _, claimed in fitted) <= 1
-    assert campaign(tmp_path / "b", 0, {"search": 0.4, "gate": 0.4, "heldout": 0.4}, 1) == (1, True)
+    real = [campaign(tmp_path / f"b{seed}", seed, {"search": 0.4, "gate": 0.4, "heldout": 0.4}, 1) for seed in range(8)]
+    assert real.count((1, True)) >= 6
