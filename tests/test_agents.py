@@ -205,7 +205,7 @@ stages:
     assert [event["ruling"] for event in trail("stage") if event.get("ruling")] == ["reject", "approve", "approve"]
 
 
-@pytest.mark.parametrize(("exhausted", "calls_made"), [("proceed", ["rm"]), ("stop", [])])
+@pytest.mark.parametrize(("exhausted", "calls_made"), [("proceed", ["rm"]), ("Stop", [])])
 def test_gbase_bounds_its_retries(model, exhausted, calls_made):
     def script(request):
         if not request.get("tools"):

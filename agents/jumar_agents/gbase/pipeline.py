@@ -2,30 +2,31 @@ from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import Field, PositiveInt, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, PositiveInt, ValidationError, model_validator
 
 import jumar
 from jumar_agents.options import Options, packaged
 
 FILE = "pipeline.yaml"
 LONGEST = 100_000  # Characters.
+AnyCase = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 
 
 class Stage(Options):
     """`model` is a role under `[roles]`. Without one, the stage uses the agent's model."""
 
-    role: str
+    role: Annotated[str, AnyCase]
     prompt: str = ""
     decides: bool = False
-    model: str | None = None
+    model: Annotated[str | None, AnyCase] = None
     max_tokens: PositiveInt | None = None
 
 
 class Pipeline(Options):
     format: Literal[1] = 1
     retries: Annotated[int, Field(ge=0, le=10)] = 2
-    exhausted: Literal["proceed", "stop"] = "proceed"
-    gate: tuple[Literal["reads", "writes", "answers"], ...] = ("writes", "answers")
+    exhausted: Annotated[Literal["proceed", "stop"], AnyCase] = "proceed"
+    gate: tuple[Annotated[Literal["reads", "writes", "answers"], AnyCase], ...] = ("writes", "answers")
     stages: Annotated[tuple[Stage, ...], Field(min_length=1, max_length=10)]
 
     @property
