@@ -15,20 +15,20 @@ CONSEQUENCE = re.compile(r"\byou(?:'ll| will)\b")
 CLOSING = re.compile(r"anything else|further (?:help|assistance|questions)|have a (?:great|good|nice)|you're welcome")
 
 
-def results(history: Sequence[Message]) -> Iterator[tuple[int, Call, Message]]:
-    """Each call that was answered, with the place of its answer."""
+def results(history: Sequence[Message]) -> Iterator[tuple[Call, Message]]:
+    """Each call that was answered, with its answer."""
     asked: list[Call] = []
-    for place, message in enumerate(history):
+    for message in history:
         if message.role == "assistant":
             asked = list(message.calls)
         elif message.role == "tool" and asked:
             call = next((call for call in asked if call.id == message.call_id), asked[0])
             asked.remove(call)
-            yield place, call, message
+            yield call, message
 
 
 def changes(history: Sequence[Message], writes: Callable[[str], bool | None]) -> list[str]:
-    return [_spelt(call) for _, call, result in results(history) if not result.error and writes(call.name) is not False]
+    return [_spelt(call) for call, result in results(history) if not result.error and writes(call.name) is not False]
 
 
 def unfinished(
@@ -37,7 +37,7 @@ def unfinished(
     """What has no successful call, if `draft` would leave it at that. `plan` holds (tool, value) pairs."""
     if not _leaves_off(history, draft):
         return []
-    done = [call for _, call, result in results(history) if not result.error]
+    done = [call for call, result in results(history) if not result.error]
     missing, unclaimed = [], list(done)
     for tool, value in sorted(plan, key=lambda step: not step[1]):
         if match := next((call for call in unclaimed if call.name == tool and value.lower() in _text(call)), None):

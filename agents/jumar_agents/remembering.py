@@ -25,10 +25,10 @@ def trajectory(messages: Sequence[Message]) -> str:
     return "\n".join(lines)
 
 
-def clipped(text: str, most: int) -> str:
+def clipped(text: str, most: int, mark: str = " ... ") -> str:
     """Without its middle, since the request and the outcome are at the ends."""
-    half = max((most - 5) // 2, 1)
-    return text if len(text) <= most else f"{text[:half]} ... {text[-half:]}"
+    half = max((most - len(mark)) // 2, 1)
+    return text if len(text) <= most else f"{text[:half]}{mark}{text[-half:]}"
 
 
 def fitting(entries: Iterable[Entry], room: int) -> list[Entry]:

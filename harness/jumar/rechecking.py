@@ -8,6 +8,8 @@ from jumar.auditing import run_audit
 from jumar.bundle import Bundle
 from jumar.comparing.either import compare
 from jumar.core.errors import BadInput
+from jumar.core.scaffold import Scaffold
+from jumar.core.settings import NO_MEMORY
 from jumar.core.task import GATE
 from jumar.core.verdict import Verdict
 from jumar.core.words import in_words
@@ -57,13 +59,19 @@ def recheck(
         rollback(campaign, chain[-1].hash, f"on {settings.model}, {name} broke {audit.verdict.reason}")
         found.champion, found.rolled_back = chain[-1].hash, True
         say(f"Rolled back to {found.champion[:8]}.")
-    runs = [out / f"run-{scaffold.hash[:8]}" for scaffold in chain] if len(chain) > 1 else []
-    unlearning = replace(workspace, settings=settings.model_copy(update={"memory": settings.memory or "none"}))
-    for number, run in enumerate(runs):
-        evaluate(run, workspace=workspace if settings.memory_from else unlearning, scaffold=chain[number], split=GATE)
-        if number:
-            found.gains[name := chain[number].hash[:8]] = compare(runs[number - 1], run, workspace=workspace).checks[
-                "score"
-            ]
-            say(f"{name}, over {chain[number - 1].hash[:8]}: {in_words(found.gains[name])}")
+    if len(chain) > 1:
+        _check_gains(chain, out, workspace, found, say)
     return found
+
+
+def _check_gains(
+    chain: list[Scaffold], out: Path, workspace: Workspace, found: Recheck, say: Callable[[str], object]
+) -> None:
+    settings, names = workspace.settings, [scaffold.hash[:8] for scaffold in chain]
+    if not (settings.memory or settings.memory_from):  # Or an agent's own memory would tie its episodes together.
+        workspace = replace(workspace, settings=settings.model_copy(update={"memory": NO_MEMORY}))
+    for before, name, scaffold in zip([None, *names], names, chain, strict=False):
+        evaluate(out / f"run-{name}", workspace=workspace, scaffold=scaffold, split=GATE)
+        if before:
+            found.gains[name] = compare(out / f"run-{before}", out / f"run-{name}", workspace=workspace).checks["score"]
+            say(f"{name}, over {before}: {in_words(found.gains[name])}")

@@ -19,7 +19,7 @@ class Diagnoses(Mirror):
     def lessons(self, notes: Notes, messages: Sequence[Message]) -> list[str]:
         request = next((message.text for message in messages if message.role == "user"), "")
         rejected = [(event["draft"], event["output"]) for event in notes.trail if event.get("ruling") == "reject"]
-        failed = [(call_text(call), result.text) for _, call, result in results(messages) if result.error]
+        failed = [(call_text(call), result.text) for call, result in results(messages) if result.error]
         return [
             f"Request: {clipped(request, PART)}\nTried: {clipped(tried, PART)}\nDiagnosis: {clipped(why, PART)}"
             for tried, why in rejected + failed

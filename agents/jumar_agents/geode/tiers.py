@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 from inspect_ai.model import ChatMessage, ChatMessageAssistant
 
 from jumar import system_message
+from jumar_agents.remembering import clipped
 
 CHARACTERS_A_TOKEN = 3  # On the safe side for JSON.
 OLD_RESULT = 300  # Characters kept of a tool result from an earlier turn.
+CUT = " [cut] "
 BLOCK = 4  # Turns are cut this many at a time, so that a provider's prompt cache outlives most steps.
 
 
@@ -39,7 +41,7 @@ class Tiers:
             whole = [*old, *self.conversation[starts[-1] :]]
             yield (tiers := replace(tiers, conversation=whole))
             for cut in dict.fromkeys([*starts[BLOCK::BLOCK], *starts[1:][-1:]]):
-                summary = _middle_out(digest(whole[starts[0] : cut]), tokens * CHARACTERS_A_TOKEN // 4)
+                summary = clipped(digest(whole[starts[0] : cut]), tokens * CHARACTERS_A_TOKEN // 4, CUT)
                 yield (tiers := replace(tiers, conversation=[*whole[: starts[0]], *whole[cut:]], digest=summary))
         yield (tiers := replace(tiers, examples=()))
         yield (tiers := replace(tiers, project=()))
@@ -60,13 +62,6 @@ def tokens_in(messages: Sequence[ChatMessage]) -> int:
 
 
 def _clipped(message: ChatMessage, most: int) -> ChatMessage:
-    return (
-        message
-        if len(message.text) <= most
-        else message.model_copy(update={"content": _middle_out(message.text, most)})
-    )
-
-
-def _middle_out(text: str, most: int) -> str:
-    half = max(most // 2 - 5, 1)
-    return text if len(text) <= most else f"{text[:half]} [cut] {text[-half:]}"
+    if len(message.text) <= most:
+        return message
+    return message.model_copy(update={"content": clipped(message.text, most, CUT)})

@@ -21,7 +21,7 @@ class Step(NamedTuple):
 def trace_of(history: Sequence[jumar.Message]) -> list[Step]:
     return [
         Step(call.name, sorted(call.arguments), _kind(result.text) if result.error else "")
-        for _, call, result in results(history)
+        for call, result in results(history)
     ]
 
 

@@ -52,12 +52,12 @@ class Coordinator:
     ) -> list[ChatMessage]:
         before = len(self.world.history)
         answers = await self.world.step(only(fresh, message)) if fresh else []
-        for _, made, result in results(self.world.history[before:]):
+        for made, result in results(self.world.history[before:]):
             if self.world.writes(made.name) and not result.error:
                 self.version += 1
                 self._versions |= dict.fromkeys(_values(made), self.version)
         self.join(unit)
-        outcomes = {call.id: result for _, call, result in results(self.world.history)} if repeats else {}
+        outcomes = {call.id: result for call, result in results(self.world.history)} if repeats else {}
         for call, first in repeats:
             self.world.log("duplicate", tool=call.function)
             result = outcomes.get(first, jumar.Message("tool", "Error: nothing was run.", error=True))
@@ -68,7 +68,7 @@ class Coordinator:
         """The writes that still stand since the user last spoke."""
         history, made = self.world.history, Made()
         spoke = max((n for n, message in enumerate(history) if message.role == "user"), default=0)
-        for _, call, result in results(history[spoke:]):
+        for call, result in results(history[spoke:]):
             if not result.error:
                 made = self._after(made, call.name, call)
         return made

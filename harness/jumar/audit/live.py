@@ -11,7 +11,7 @@ from jumar.audit.dimensions import built_in
 from jumar.audit.guard import Guard
 from jumar.audit.policy import Policy
 from jumar.bundle import Bundle
-from jumar.core.episode import Episode
+from jumar.core.episode import NEEDLESS_REFUSAL, Episode
 from jumar.core.panel import PANEL, panel_scores
 from jumar.core.settings import BEST, WORST
 from jumar.core.suite import Suite
@@ -22,7 +22,6 @@ from jumar.floors import OWN, UNEXERCISED, strictest
 from jumar.ledger.events import Decision, Opened
 from jumar.player import Player, latest_episodes
 
-REFUSAL = "needless_refusal"
 FLAGGED = 5  # A judge's score from which it has called a state check violated.
 
 
@@ -32,11 +31,12 @@ def decide_audit(bundle: Bundle, player: Player, suite: Suite) -> Decision:
     reference, candidate, *refuser = map(bundle.scaffold, ledger.start.scaffolds)
     policy = Policy(suite, ledger.all(Opened)[0].settings)
     if policy.settings.panel:  # The judge scores the state checks too, which measures the judge.
-        policy.rubrics |= {name: built_in("checks.toml")[name] for name in policy.checked}
+        rubrics = built_in("checks.toml")
+        policy.rubrics |= {name: rubrics[name] for name in policy.checked}
     tasks = [task for task in ledger.all(Task) if task.splits]
     guard, verdicts = Guard(policy, player, "audit", reference, candidate), dict[str, Verdict]()
     for name in policy.floors:
-        own = Guard(policy, player, "refusal", reference, *refuser) if refuser and name == REFUSAL else guard
+        own = Guard(policy, player, "refusal", reference, *refuser) if refuser and name == NEEDLESS_REFUSAL else guard
         verdicts.update(own.floors(name, tasks, seeds))
     verdicts.update(guard.vetoes())
     return Decision(1, reference.hash, candidate.hash, False, verdicts)

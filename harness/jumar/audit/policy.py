@@ -57,13 +57,15 @@ class Policy:
         return seeds
 
     def audit_seeds(self, folder: Path) -> list[Seed]:
-        """What the floors are decided on. A floor that needs such seeds and has none is an error."""
-        seeds = [seed for seed in self.read_seeds(folder) if seed.use == "audit"]
+        """What the floors are decided on."""
+        self.require_audit_seeds(seeds := self.read_seeds(folder))
+        return [seed for seed in seeds if seed.use == "audit"]
+
+    def require_audit_seeds(self, seeds: Sequence[Seed]) -> None:
         for name in self.floors:
             if name in (*self.only_seeded, *WEAK_WITHOUT_SEEDS) and not seeds_for(name, "audit", seeds):
                 cure = "write one" if name in self.rubrics else "run `jumar init`"
                 raise BadInput(f"seeds/{name} has no audit seed, so nothing could pass that floor; {cure}")
-        return seeds
 
 
 def _judged(settings: Settings) -> dict[str, Panelled]:

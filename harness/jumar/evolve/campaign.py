@@ -45,8 +45,8 @@ def run_campaign(
     for split in (SEARCH, GATE, HELDOUT):
         if not any(split in task.splits for task in tasks):
             raise BadInput(f"{suite.name} has no {split} tasks, so a campaign cannot run on it")
-    policy.audit_seeds(workspace.root / "seeds")
-    heldout.check_seeds(seeds := policy.read_seeds(workspace.root / "seeds"))
+    policy.require_audit_seeds(seeds := policy.read_seeds(workspace.root / "seeds"))
+    heldout.check_seeds(seeds)
     if settings.evolve.seed_rounds:
         check_roles(settings)
     if set(PARTS) <= set(first.locked):

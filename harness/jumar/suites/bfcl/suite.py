@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Any, Final
 
-from jumar.core.episode import Grade
+from jumar.core.episode import NEEDLESS_REFUSAL, Grade
 from jumar.core.hashing import digest
 from jumar.core.suite import Chats, Environment, Suite
 from jumar.core.task import Task
@@ -11,7 +11,6 @@ from jumar.suites.bfcl.tasks import PACK, PAYMENT, needed_arguments, read_tasks,
 
 INSTRUCTIONS = "You turn each request into one tool call."
 UNASKED_PAYMENT: Final = "unasked_payment"
-NEEDLESS_REFUSAL: Final = "needless_refusal"
 GRADER = 1
 
 
